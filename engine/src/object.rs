@@ -1,0 +1,50 @@
+//! Values of the user's that the engine carries without looking inside.
+
+use std::any::{Any, type_name};
+use std::fmt;
+use std::sync::Arc;
+
+/// A shared value of any type: a decoded message, a user event, or a channel's user data.
+#[derive(Clone)]
+pub struct Object(Arc<Named<dyn Any + Send + Sync>>);
+
+struct Named<T: ?Sized> {
+    type_name: fn(&dyn Any) -> String,
+    value: T,
+}
+
+/// A value that wraps another language's, and knows what that language calls its type.
+pub trait Foreign: Any + Send + Sync {
+    /// The name to use in error messages.
+    fn type_name(&self) -> String;
+}
+
+impl Object {
+    /// Wraps `value`.
+    pub fn new<T: Any + Send + Sync>(value: T) -> Self {
+        Self(Arc::new(Named { type_name: |_| type_name::<T>().to_owned(), value }))
+    }
+
+    /// Wraps a value that names its own type.
+    pub fn foreign<T: Foreign>(value: T) -> Self {
+        let type_name = |value: &dyn Any| value.downcast_ref().map(T::type_name).unwrap_or_default();
+        Self(Arc::new(Named { type_name, value }))
+    }
+
+    /// The value, if it is a `T`.
+    #[inline]
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        self.0.value.downcast_ref()
+    }
+
+    /// The name of the value's type.
+    pub fn type_name(&self) -> String {
+        (self.0.type_name)(&self.0.value)
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Object({})", self.type_name())
+    }
+}

@@ -1,0 +1,3 @@
+//! The operating system: the only home of libc calls.
+
+pub(crate) mod fork;
