@@ -181,3 +181,24 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_loop_does_not_shorten_the_rest_of_cached_memory() {
+        let shared = Shared::default();
+        let first = shared.sweep(Vec::new(), None);
+        let second = shared.sweep(Vec::new(), None);
+        shared.give(shared.take(Class::fitting(1 << 20).unwrap(), 0, drop));
+
+        let second = shared.sweep(Vec::new(), Some(second));
+        shared.sweep(Vec::new(), Some(first));
+        assert!(shared.has_cached());
+
+        shared.sweep(Vec::new(), Some(second));
+        assert!(!shared.has_cached());
+        assert_eq!(shared.stats(), PoolStats { system_allocations: 1, ..PoolStats::default() });
+    }
+}
