@@ -1,20 +1,48 @@
-//! Event loops, pipelines and pooled buffers.
+//! Event loops, pipelines and pooled buffers, for servers with very many long connections.
+//!
+//! An [`Engine`] runs the loops. Each connection is a [`Channel`] with a [`Pipeline`] of
+//! [`Handler`]s, some from [`codec`] and some your own. A [`TestChannel`] runs them without a socket.
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+// What every layer uses.
 mod error;
+pub mod handles;
+pub mod log;
 mod object;
+pub mod options;
 mod sync;
+
+// The layers, lowest first. Imports point upwards in this list only.
 #[allow(unsafe_code)]
 mod sys;
 
-pub mod handles;
-pub mod log;
-pub mod options;
+mod stats;
 
 #[allow(unsafe_code)]
 pub mod buffer;
 
+mod pipeline;
+
+mod channel;
+
+mod runtime;
+
+pub mod codec;
+
+mod engine;
+
+pub use channel::{
+    Channel, ConnectionOptions, ContextHandle, Hold, Pipeline, Place, Schedule, TestChannel, Timer,
+};
+pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};
 pub use object::{Foreign, Object};
+pub use pipeline::{
+    CloseReason, Completer, Context, Decoder, Encoder, Handler, HandlerId, Interests, Message, MessageKind,
+    OwnedMessage, Payload, Promise, decoder, encoder, is_loop_thread, on_message,
+};
+pub use runtime::{Connecting, EventLoop, Hooks, Listener, ListenerOptions};
+pub use stats::Stats;
+pub use sys::{Address, IntoAddress};

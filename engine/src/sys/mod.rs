@@ -1,4 +1,9 @@
 //! The operating system: the only home of libc calls.
 
+mod address;
 pub(crate) mod fork;
 pub(crate) mod memory;
+pub(crate) mod socket;
+pub(crate) mod thread;
+
+pub use address::{Address, IntoAddress};

@@ -1,0 +1,91 @@
+//! The engine's bound on the memory that its channels hold.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Channel;
+use crate::buffer::Buffer;
+use crate::pipeline::CloseReason;
+use crate::sync::Mutex;
+
+pub(crate) struct Budget {
+    limit: usize,
+    used: AtomicUsize,
+    /// How many queues hold each block, so that a shared payload counts once.
+    holders: Mutex<HashMap<usize, usize>>,
+}
+
+/// Memory counted against a budget until this is dropped.
+pub(super) struct Charge {
+    budget: Arc<Budget>,
+    block: usize,
+    bytes: usize,
+}
+
+impl Budget {
+    pub(crate) fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, used: AtomicUsize::new(0), holders: Mutex::default() })
+    }
+
+    pub(crate) fn used(&self) -> usize {
+        self.used.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn is_exceeded(&self) -> bool {
+        self.used() > self.limit
+    }
+
+    /// One holder's private memory has changed size.
+    pub(super) fn adjust(&self, before: usize, after: usize) {
+        self.used.fetch_add(after.wrapping_sub(before), Ordering::Relaxed);
+    }
+
+    /// Counts the block behind `buffer`, which the caller keeps for as long as the charge.
+    pub(super) fn charge(self: &Arc<Self>, buffer: &Buffer) -> Charge {
+        let (block, bytes) = (buffer.block_id(), buffer.block_size());
+        let mut holders = self.holders.lock();
+        let count = holders.entry(block).or_default();
+        *count += 1;
+        if *count == 1 {
+            self.adjust(0, bytes);
+        }
+        Charge { budget: self.clone(), block, bytes }
+    }
+
+    /// Aborts the largest holders. Goes an eighth below the limit, so that the search is rare.
+    #[cold]
+    pub(crate) fn enforce(self: &Arc<Self>) {
+        let mut excess = self.used().saturating_sub(self.limit - self.limit / 8);
+        let mut holders = Vec::new();
+        for channel in Channel::all_within(self) {
+            match channel.held_bytes() {
+                (held, true) => excess = excess.saturating_sub(held),
+                (0, _) => {}
+                (held, _) => holders.push((held, channel)),
+            }
+        }
+        holders.sort_unstable_by_key(|(held, _)| *held);
+        while let Some((held, channel)) = holders.pop().filter(|_| excess > 0) {
+            let _ = channel.abort_with(CloseReason::MemoryBudget);
+            excess = excess.saturating_sub(held);
+        }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        let mut holders = self.budget.holders.lock();
+        let Entry::Occupied(mut count) = holders.entry(self.block) else { return };
+        *count.get_mut() -= 1;
+        if *count.get() == 0 {
+            count.remove();
+            self.budget.adjust(self.bytes, 0);
+        }
+        if holders.is_empty() {
+            holders.shrink_to(64);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Runs the calls in a channel's mail, in order and between callbacks.
+
+use smallvec::SmallVec;
+
+use super::Visit;
+use super::link::Flags;
+use crate::channel::mail::{Body, Call, Mail, Write};
+use crate::log;
+use crate::pipeline::{CloseReason, Edit, Host, Message, Signals};
+
+/// An error callback that takes this many failed writes in a row is most likely causing them.
+const MOST_WRITE_FAILURES: u32 = 1000;
+
+impl Visit<'_> {
+    /// Runs the calls that were queued when it started. If the budget ends first, they stay in `self.mail`.
+    #[inline]
+    pub(super) fn run_calls(&mut self) -> bool {
+        if !self.signals().any(Signals::MAIL) {
+            return false;
+        }
+        if let Some(mail) = self.mail.take().or_else(|| self.io.channel.take_mail()) {
+            self.run_mail(mail);
+        }
+        true
+    }
+
+    fn run_mail(&mut self, mut mail: Box<Mail>) {
+        let (had_writes, mut has_edited) = (mail.cost > 0, false);
+        while let Some(next) = mail.peek().filter(|_| self.calls_left > 0 && !self.io.has_ended()) {
+            // The set-up's edits come first, so that its handlers hear that the channel has opened.
+            let is_edit = matches!(next, Call::Edit(_));
+            if !is_edit && mail.setup_calls == 0 && self.open() {
+                self.settle_failures();
+            }
+            let Some(call) = mail.pop() else { break };
+            self.io.taken = (mail.cost, mail.oversized);
+            self.run_call(call, &mut mail);
+            self.settle_failures();
+            self.calls_left -= 1;
+            has_edited |= is_edit;
+        }
+        if has_edited {
+            self.io.channel.share_layout(self.layouts);
+        }
+        if had_writes {
+            self.io.publish(self.port);
+        }
+        match mail.peek() {
+            Some(_) => self.mail = Some(mail),
+            None => mail.recycle(&self.io.settings().budget),
+        }
+    }
+
+    fn run_call(&mut self, call: Call, mail: &mut Mail) {
+        match call {
+            Call::Write(write) => self.run_write(write, mail),
+            Call::Pass(from, item) => {
+                self.chain.enqueue(self.port, from, item);
+                // Events go out before the next call; messages wait, as that call may be a pause.
+                if self.io.is(Flags::OPENED) {
+                    self.resume();
+                }
+            }
+            Call::Edit(edit) => self.run_edit(*edit),
+            Call::Timer(timer) => self.io.link.rare().timers.push(timer),
+            Call::Pause(paused) => self.io.link.flags.set(Flags::PAUSED, paused),
+            Call::Flush => {
+                if !self.io.is(Flags::OUTPUT_ENDING) {
+                    let (chain, mut wire) = self.wired();
+                    chain.announce_outbound(&mut wire, |handler, cx| handler.on_flush(cx));
+                }
+                self.io.send_gathered(self.port);
+            }
+            Call::EndOutput => self.end_output(),
+            Call::Close(reason) => self.begin_closing(reason),
+            Call::Abort(reason) => {
+                self.io.send_gathered(self.port);
+                self.io.end(self.port, reason);
+            }
+        }
+    }
+
+    fn run_write(&mut self, Write { from, body, promise, waited }: Write, mail: &mut Mail) {
+        let parts: SmallVec<[Message<'_>; 2]> = match &body {
+            Body::Inline(len, kind) => {
+                let bytes = &mail.bytes[mail.bytes_done..][..*len];
+                mail.bytes_done += len;
+                smallvec::smallvec![Message::from(bytes).view(bytes, *kind)]
+            }
+            Body::Parts(parts) => parts.iter().map(|(_, part)| part.as_message()).collect(),
+        };
+        let admitted = match self.io.is(Flags::DROPS_WRITES) {
+            true => Err(self.io.channel.refusal()),
+            false => self.io.begin_message(self.port, !waited),
+        };
+        match (admitted, promise) {
+            (Ok(()), promise) => {
+                let (chain, mut wire) = self.wired();
+                chain.write(&mut wire, from, &parts, promise);
+            }
+            (Err(error), Some(promise)) => _ = promise.complete(Err(error)),
+            (Err(_), None) => {}
+        }
+        drop(parts);
+        log::discard(body);
+    }
+
+    fn run_edit(&mut self, edit: Edit) {
+        let is_open = self.io.is(Flags::OPENED);
+        let (chain, mut wire) = self.wired();
+        let Err((id, error)) = chain.edit(&mut wire, edit) else { return };
+        if is_open {
+            chain.raise_at(&mut wire, id, error);
+        } else {
+            self.io.unhandled_error(&error, true);
+            self.io.end(self.port, CloseReason::Error(error));
+        }
+    }
+
+    /// Deals with what outbound callbacks could not: their errors, and what they passed up.
+    #[inline]
+    pub(super) fn settle_failures(&mut self) -> bool {
+        let has_work = self.port.write_failure.is_some() || !self.port.strays.is_empty();
+        if has_work {
+            self.raise_write_failures();
+        }
+        has_work
+    }
+
+    #[cold]
+    fn raise_write_failures(&mut self) {
+        while let Some((at, error)) = self.port.write_failure.take() {
+            self.io.link.write_failures += 1;
+            let may_offer = self.io.link.write_failures < MOST_WRITE_FAILURES && self.io.is(Flags::OPENED);
+            let (chain, mut wire) = self.wired();
+            if !may_offer {
+                wire.host.unhandled_error(&error, true);
+            }
+            if !(may_offer && chain.raise_at(&mut wire, at, error)) {
+                self.io.link.flags |= Flags::DROPS_WRITES;
+            }
+        }
+        while let Some((from, item)) = self.port.strays.pop_front() {
+            self.chain.enqueue(self.port, from, item);
+        }
+        self.io.guard(self.port);
+    }
+}

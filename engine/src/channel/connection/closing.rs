@@ -1,0 +1,141 @@
+//! From the call to close, through FIN, to the closed event.
+
+use super::Visit;
+use super::link::{Flags, Io};
+use crate::log;
+use crate::pipeline::{CloseReason, Port};
+
+impl Io<'_> {
+    /// Stops all traffic; the visit then finishes the channel. The first cause stays the reason,
+    /// unless it was a plain close and this one has cost bytes.
+    pub(super) fn end(&mut self, port: &mut Port, cause: CloseReason) {
+        if self.has_ended() {
+            return;
+        }
+        let reason = &mut self.link.rare().reason;
+        if matches!(
+            reason,
+            None | Some(CloseReason::Local | CloseReason::PeerClosed | CloseReason::EngineStopped)
+        ) {
+            *reason = Some(cause);
+        }
+        self.link.flags |= Flags::LOST_BYTES;
+        self.end_cleanly(port);
+    }
+
+    /// Stops all traffic, keeping the reason that the close gave.
+    pub(super) fn end_cleanly(&mut self, port: &mut Port) {
+        self.link.flags |= Flags::ENDED;
+        port.halted = true;
+        self.guard(port);
+    }
+}
+
+impl Visit<'_> {
+    /// Gives the handlers their last chance to write; FIN follows the backlog.
+    pub(super) fn end_output(&mut self) {
+        if self.io.is(Flags::OUTPUT_ENDING) {
+            return;
+        }
+        if !self.io.is(Flags::DROPS_WRITES) {
+            let (chain, mut wire) = self.wired();
+            chain.announce_outbound(&mut wire, |handler, cx| handler.on_closing(cx));
+        }
+        self.io.link.flags |= Flags::OUTPUT_ENDING;
+        self.io.guard(self.port);
+        self.io.channel.fail_senders();
+    }
+
+    pub(super) fn begin_closing(&mut self, reason: CloseReason) {
+        self.io.link.flags |= Flags::CLOSING;
+        let rare = self.io.link.rare();
+        (rare.reason, rare.watch) = (Some(reason), None);
+        self.chain.discard_messages();
+        self.end_output();
+    }
+
+    /// Sends FIN when it is due, and ends the channel when both sides are done or the socket has failed.
+    #[inline]
+    pub(super) fn advance_closing(&mut self) -> bool {
+        self.io.is(Flags::OUTPUT_ENDING | Flags::FAILED) && self.take_closing_step()
+    }
+
+    fn take_closing_step(&mut self) -> bool {
+        let has_input = self.chain.has_waiting() || self.io.is(Flags::READABLE);
+        let io = &mut self.io;
+        if io.is(Flags::FAILED) {
+            // Input that came before the failure is delivered first, unless nobody is reading.
+            if has_input && !io.is(Flags::PAUSED | Flags::CLOSING) {
+                return false;
+            }
+            let is_harmless = io.is(Flags::CLOSING) && !io.is(Flags::LOST_BYTES);
+            match io.link.rare().failure.clone() {
+                Some(error) if !is_harmless => io.end(self.port, CloseReason::Io(error)),
+                _ => io.end_cleanly(self.port),
+            }
+        } else if !io.is(Flags::SENT_FIN) && io.link.backlog_len() == 0 {
+            match io.transport.end_output() {
+                Ok(()) => io.link.flags |= Flags::SENT_FIN,
+                Err(error) => {
+                    let cause = io.transport.take_error().unwrap_or(error);
+                    io.fail(self.port, &cause);
+                }
+            }
+        } else if io.link.flags.contains(Flags::CLOSING | Flags::SENT_FIN | Flags::GOT_FIN) {
+            io.end_cleanly(self.port);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Releases the transport, ends every promise, and delivers the last events.
+    pub(super) fn finish(&mut self) {
+        let (channel, was_open) = (self.io.channel, self.io.is(Flags::OPENED));
+        let reason = self.io.link.rare().reason.clone().unwrap_or(CloseReason::Local);
+        let queued = channel.seal(&reason);
+        let in_mail: usize = [&self.mail, &queued].into_iter().flatten().map(|mail| mail.cost).sum();
+        self.close_transport(&reason, in_mail);
+
+        let refusal = channel.refusal();
+        self.break_promises(&refusal);
+        channel.discard_mail(self.mail.take(), &refusal);
+        channel.discard_mail(queued, &refusal);
+
+        self.settle_failures();
+        self.chain.discard_messages();
+        let (chain, mut wire) = self.wired();
+        while was_open && chain.resume(&mut wire) {}
+        chain.dismantle(&mut wire, was_open.then_some(&reason));
+        log::discard((self.port.write_failure.take(), std::mem::take(&mut self.port.strays)));
+        self.break_promises(&refusal);
+        self.account_inbound(0);
+
+        let opening = self.io.link.rare.take().and_then(|rare| rare.opening);
+        if was_open {
+            let counters = &self.io.settings().counters;
+            counters.closed_channels.increment();
+            counters.open_channels.decrement();
+        }
+        let error = reason.error().cloned().unwrap_or(refusal);
+        channel.release(reason);
+        if let Some(opening) = opening {
+            opening.complete(Err(error));
+        }
+    }
+
+    fn close_transport(&mut self, reason: &CloseReason, in_mail: usize) {
+        let io = &mut self.io;
+        let queued = io.link.backlog_len() + self.port.send_buffer.take().len() + in_mail;
+        let is_cut_short = io.is(Flags::LOST_BYTES);
+        if is_cut_short && !io.is(Flags::FAILED) && !matches!(reason, CloseReason::Aborted) {
+            let in_kernel = io.transport.unacknowledged().saturating_sub(io.is(Flags::SENT_FIN).into());
+            if queued + in_kernel > 0 || matches!(reason, CloseReason::MemoryBudget) {
+                log::warning!("{}: closed as {reason} with {} bytes unsent", io.channel, queued + in_kernel);
+            }
+        }
+        // When the engine stops, the kernel can still deliver a stream that it has in full.
+        let is_complete = matches!(reason, CloseReason::EngineStopped) && io.is(Flags::SENT_FIN);
+        io.transport.close(is_cut_short && !is_complete);
+    }
+}

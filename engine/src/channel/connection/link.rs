@@ -1,0 +1,224 @@
+//! A connection's state towards its transport, and the host that its pipeline talks to.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Readiness;
+use super::deadlines::Watch;
+use crate::channel::backlog::Backlog;
+use crate::channel::mail::{Mail, TimerTask};
+use crate::channel::writing::Writer;
+use crate::channel::{Channel, Settings, TimerQueue, Transport};
+use crate::log::{self, Level};
+use crate::pipeline::{Admission, CloseReason, Completer, HandlerId, Host, Layout, Message, Port, Signals};
+use crate::{Error, ErrorKind, Result};
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Default)]
+    pub(super) struct Flags: u32 {
+        const READABLE = Readiness::READABLE.bits() as u32;
+        const WRITABLE = Readiness::WRITABLE.bits() as u32;
+        const READ_TO_END = Readiness::READ_TO_END.bits() as u32;
+        /// The socket has failed. Writes are dropped, while the input that the kernel holds is delivered.
+        const FAILED = Readiness::FAILED.bits() as u32;
+        const OPENED = 1 << 4;
+        const PAUSED = 1 << 5;
+        const TOLD_UNWRITABLE = 1 << 6;
+        const OWES_READ_COMPLETE = 1 << 7;
+        const GOT_FIN = 1 << 8;
+        const TOLD_INPUT_CLOSED = 1 << 9;
+        /// FIN follows as soon as the backlog has left.
+        const OUTPUT_ENDING = 1 << 10;
+        const SENT_FIN = 1 << 11;
+        const CLOSING = 1 << 12;
+        /// Input was discarded since the last look at a closing channel.
+        const HEARD_INPUT = 1 << 13;
+        /// A write failed and nobody took the error: sending later ones would leave a gap.
+        const DROPS_WRITES = 1 << 14;
+        const LOST_BYTES = 1 << 15;
+        const WARNED_OF_UNHANDLED = 1 << 16;
+        /// The visit must now finish the channel.
+        const ENDED = 1 << 17;
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Link {
+    pub(super) flags: Flags,
+    /// Failed writes in a row; bounds an error callback whose own write keeps failing.
+    pub(super) write_failures: u32,
+    /// How many bytes the kernel has taken.
+    pub(super) sent: u64,
+    pub(super) backlog: Option<Box<Backlog>>,
+    pub(super) rare: Option<Box<Rare>>,
+}
+
+/// What an idle connection does not need.
+#[derive(Default)]
+pub(super) struct Rare {
+    pub(super) timers: TimerQueue<TimerTask>,
+    pub(super) watch: Option<Box<Watch>>,
+    pub(super) unfinished_mail: Option<Box<Mail>>,
+    pub(super) opening: Option<Completer<Channel>>,
+    pub(super) reason: Option<CloseReason>,
+    pub(super) failure: Option<Error>,
+}
+
+impl Rare {
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.timers.deadline().into_iter().chain(self.watch.as_ref().map(|watch| watch.next_look)).min()
+    }
+}
+
+impl Link {
+    pub(super) fn rare(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(super) fn backlog_len(&self) -> usize {
+        self.backlog.as_ref().map_or(0, |backlog| backlog.len())
+    }
+
+    #[inline]
+    pub(super) fn shrink(&mut self) {
+        self.backlog.take_if(|backlog| backlog.len() == 0 && backlog.promises.is_empty());
+        self.rare.take_if(|rare| {
+            let holds_nothing = rare.unfinished_mail.is_none() && rare.opening.is_none();
+            holds_nothing && rare.reason.is_none() && rare.failure.is_none() && rare.deadline().is_none()
+        });
+    }
+}
+
+/// A link together with its transport, for the length of a visit.
+pub(super) struct Io<'a> {
+    pub(super) channel: &'a Channel,
+    pub(super) link: &'a mut Link,
+    pub(super) transport: &'a mut dyn Transport,
+    pub(super) now: Instant,
+    /// The cost of the mail that the visit has taken and not run yet, and its oversized part.
+    pub(super) taken: (usize, usize),
+}
+
+impl<'a> Io<'a> {
+    #[inline]
+    pub(super) fn new(
+        channel: &'a Channel,
+        link: &'a mut Link,
+        transport: &'a mut dyn Transport,
+        now: Instant,
+        mail: Option<&Mail>,
+    ) -> Self {
+        Self { channel, link, transport, now, taken: mail.map_or((0, 0), |mail| (mail.cost, mail.oversized)) }
+    }
+
+    #[inline]
+    pub(super) fn begin_visit(&mut self, port: &mut Port, ready: Readiness) {
+        self.link.flags |= Flags::from_bits_retain((ready - Readiness::FAILED).bits().into());
+        if ready.contains(Readiness::FAILED)
+            && let Some(error) = self.transport.take_error()
+        {
+            self.fail(port, &error);
+        }
+        self.send_backlog(port);
+        self.guard(port);
+    }
+
+    /// Tells the pipeline whether its writes can go straight into the send buffer.
+    #[inline]
+    pub(super) fn guard(&self, port: &mut Port) {
+        let is_direct =
+            self.link.backlog_len() == 0 && !self.is(Flags::OUTPUT_ENDING | Flags::FAILED | Flags::ENDED);
+        port.guarded = !is_direct || port.write_failure.is_some();
+        port.send_buffer.set_limit(if is_direct { self.settings().options.high_water_mark } else { 0 });
+    }
+
+    #[inline(always)]
+    pub(super) fn is(&self, any_of: Flags) -> bool {
+        self.link.flags.intersects(any_of)
+    }
+
+    #[inline(always)]
+    pub(super) fn has_ended(&self) -> bool {
+        self.is(Flags::ENDED)
+    }
+
+    #[inline(always)]
+    pub(super) fn settings(&self) -> &'a Settings {
+        &self.channel.0.settings
+    }
+}
+
+impl Host for Io<'_> {
+    fn admit(&mut self, port: &mut Port) -> Result<Admission> {
+        let signals = &self.channel.0.signals;
+        if signals.any(Signals::ENDED) || self.has_ended() {
+            return Err(self.channel.refusal());
+        }
+        if signals.any(Signals::MAIL) || port.write_failure.is_some() {
+            return Ok(Admission::Later);
+        }
+        self.begin_message(port, true).map(|()| Admission::Now)
+    }
+
+    fn defer(
+        &mut self,
+        from: HandlerId,
+        parts: &[Message<'_>],
+        promise: Option<Completer<()>>,
+    ) -> Result<()> {
+        self.channel.queue_write(from, Writer::Callback, parts, promise).map(drop)
+    }
+
+    fn send(&mut self, port: &mut Port, parts: &[Message<'_>]) {
+        self.send_or_queue(port, parts);
+    }
+
+    fn position(&mut self, port: &Port) -> u64 {
+        self.link.sent + (self.link.backlog_len() + port.send_buffer.len()) as u64
+    }
+
+    fn promise_sent(&mut self, port: &Port, start: u64, promise: Completer<()>) {
+        self.add_promise(port, start, promise);
+    }
+
+    fn unhandled_message(&mut self, message: &Message<'_>) {
+        if !self.transport.collect_message(message) && !self.is(Flags::WARNED_OF_UNHANDLED) {
+            self.link.flags |= Flags::WARNED_OF_UNHANDLED;
+            let (channel, layout) = (self.channel, self.layout());
+            log::warning!(
+                "{channel}: no handler took {message:?}, so such messages are dropped; the pipeline is {layout}"
+            );
+        }
+    }
+
+    fn unhandled_error(&mut self, error: &Error, closes: bool) {
+        let is_ending = self.channel.0.signals.any(Signals::ENDED);
+        let level = match error.kind() {
+            // A write that lost the race with a close is nobody's fault.
+            ErrorKind::Closed | ErrorKind::SlowConsumer if is_ending => Level::Debug,
+            ErrorKind::FrameTooLong | ErrorKind::CorruptFrame | ErrorKind::TruncatedFrame => Level::Warning,
+            _ if closes => Level::Error,
+            _ => Level::Warning,
+        };
+        if !self.transport.collect_error(error) {
+            log::write(level, Some(error), format_args!("{}: {error}", self.channel));
+        }
+        if closes {
+            self.close(error.clone());
+        }
+    }
+
+    fn close(&mut self, error: Error) {
+        let _ = self.channel.close_with(CloseReason::Error(error));
+    }
+
+    fn layout(&self) -> Arc<Layout> {
+        self.channel.state().layout.clone()
+    }
+
+    fn handle(&self) -> &dyn Any {
+        self.channel
+    }
+}

@@ -1,0 +1,221 @@
+//! The loop's side of a channel. Each [`visit`](Connection::visit) does all that can be done for it,
+//! within a budget, and ends with at most one send.
+
+mod calls;
+mod closing;
+mod deadlines;
+mod link;
+mod reading;
+mod sending;
+
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use self::link::{Flags, Io, Link};
+use super::mail::Mail;
+use super::{Channel, Transport};
+use crate::pipeline::{Chain, Completer, Interests, LayoutCache, Port, Signals, Wire};
+
+const INPUT_BUFFER_SIZE: usize = 512 * 1024;
+
+/// Bounds a visit in which callbacks keep making work for each other.
+const MOST_ROUNDS: usize = 64;
+
+bitflags::bitflags! {
+    /// What the poller has said about a socket.
+    #[derive(Clone, Copy, Debug, Default)]
+    pub(crate) struct Readiness: u8 {
+        const READABLE = 1;
+        const WRITABLE = 1 << 1;
+        /// A short read does not prove that the input is drained: FIN or an urgent mark is in it.
+        const READ_TO_END = 1 << 2;
+        const FAILED = 1 << 3;
+    }
+}
+
+/// What one channel may use of a turn.
+#[derive(Clone, Copy)]
+pub(crate) struct TurnLimits {
+    pub(crate) messages: usize,
+    pub(crate) read_bytes: usize,
+}
+
+impl TurnLimits {
+    pub(crate) const DEFAULT: Self = Self { messages: 4096, read_bytes: 1 << 20 };
+}
+
+/// What a loop lends to each connection that it visits, so that an idle one owns no buffer.
+pub(crate) struct Workspace {
+    port: Port,
+    input: Box<[u8]>,
+    layouts: LayoutCache,
+    limits: TurnLimits,
+    /// The time at which the turn began.
+    pub(crate) now: Instant,
+}
+
+impl Workspace {
+    pub(crate) fn new(limits: TurnLimits, now: Instant) -> Self {
+        let input = vec![0; INPUT_BUFFER_SIZE].into();
+        Self { port: Port::default(), input, layouts: LayoutCache::default(), limits, now }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    /// Nothing more can be done until an event, mail or the deadline.
+    Idle,
+    /// A budget ran out; visit again in the next turn.
+    Unfinished,
+    Closed,
+}
+
+pub(crate) struct Connection {
+    channel: Channel,
+    chain: Chain,
+    link: Link,
+}
+
+impl Connection {
+    /// The first visit opens the channel, and then keeps the promise of a connect.
+    pub(crate) fn new(channel: Channel, opening: Option<Completer<Channel>>) -> Self {
+        let mut link = Link::default();
+        if opening.is_some() {
+            link.rare().opening = opening;
+        }
+        Self { channel, chain: Chain::default(), link }
+    }
+
+    pub(crate) fn channel(&self) -> &Channel {
+        &self.channel
+    }
+
+    /// When the next visit is due. Only a visit changes it.
+    #[inline]
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.link.rare.as_ref()?.deadline()
+    }
+
+    pub(crate) fn visit(
+        &mut self,
+        transport: &mut dyn Transport,
+        workspace: &mut Workspace,
+        ready: Readiness,
+    ) -> Outcome {
+        let Workspace { port, input, layouts, limits, now } = workspace;
+        let mail = self.link.rare.as_mut().and_then(|rare| rare.unfinished_mail.take());
+        port.messages_left = limits.messages;
+        let io = Io::new(&self.channel, &mut self.link, transport, *now, mail.as_deref());
+        let (calls_left, read_bytes_left) = (limits.messages, limits.read_bytes);
+        Visit { chain: &mut self.chain, port, io, input, layouts, mail, calls_left, read_bytes_left }
+            .run(ready)
+    }
+}
+
+struct Visit<'a> {
+    chain: &'a mut Chain,
+    port: &'a mut Port,
+    io: Io<'a>,
+    input: &'a mut [u8],
+    layouts: &'a mut LayoutCache,
+    /// Calls that have been taken from the channel and not run yet.
+    mail: Option<Box<Mail>>,
+    calls_left: usize,
+    read_bytes_left: usize,
+}
+
+impl Visit<'_> {
+    fn run(&mut self, ready: Readiness) -> Outcome {
+        self.port.halted = true;
+        self.io.begin_visit(self.port, ready);
+        self.run_deadlines();
+        let is_idle = self.work();
+        if !is_idle && !self.io.has_ended() {
+            self.announce_read_complete();
+            self.settle_failures();
+            self.send_pending();
+        }
+        if self.io.has_ended() {
+            self.finish();
+            return Outcome::Closed;
+        }
+        self.tidy();
+        let has_budget = self.port.messages_left > 0 && self.read_bytes_left > 0;
+        if is_idle && has_budget { Outcome::Idle } else { Outcome::Unfinished }
+    }
+
+    /// Returns whether it ran out of work, and not out of budget.
+    fn work(&mut self) -> bool {
+        for _ in 0..MOST_ROUNDS {
+            let mut has_worked = self.settle_failures() | self.run_calls();
+            if self.mail.is_some() || self.io.has_ended() {
+                break;
+            }
+            if !self.signals().any(Signals::URGENT) {
+                has_worked |=
+                    self.open() | self.keep_promises() | self.announce_writability() | self.take_input();
+            }
+            if self.io.has_ended() {
+                break;
+            }
+            if !(has_worked
+                || self.announce_read_complete()
+                || self.announce_end_of_input()
+                || self.send_pending())
+                && !self.signals().any(Signals::MAIL)
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn signals(&self) -> &Signals {
+        &self.io.channel.0.signals
+    }
+
+    #[inline(always)]
+    fn wired(&mut self) -> (&mut Chain, Wire<'_>) {
+        let signals = &self.io.channel.0.signals;
+        (self.chain, Wire { port: self.port, host: &mut self.io, signals })
+    }
+
+    #[inline]
+    fn open(&mut self) -> bool {
+        if self.io.is(Flags::OPENED) {
+            return false;
+        }
+        self.io.link.flags |= Flags::OPENED;
+        self.io.settings().counters.open_channels.increment();
+        let (chain, mut wire) = self.wired();
+        chain.announce(&mut wire, Interests::LIFECYCLE, |handler, cx| handler.on_open(cx));
+        if let Some(opening) = self.io.link.rare.as_mut().and_then(|rare| rare.opening.take()) {
+            opening.complete(Ok(self.io.channel.clone()));
+        }
+        true
+    }
+
+    /// Leaves the connection as small as it can be, and accounts for what it still holds.
+    fn tidy(&mut self) {
+        if !self.signals().any(Signals::MAIL) {
+            self.chain.sweep();
+        }
+        self.account_inbound(self.chain.held_bytes());
+        if self.mail.is_some() {
+            self.io.link.rare().unfinished_mail = self.mail.take();
+        }
+        self.watch_progress();
+        self.io.link.shrink();
+    }
+
+    #[inline]
+    fn account_inbound(&self, held: usize) {
+        let published = &self.io.channel.0.inbound_bytes;
+        let before = published.load(Ordering::Relaxed);
+        if held != before {
+            published.store(held, Ordering::Relaxed);
+            self.io.settings().budget.adjust(before, held);
+        }
+    }
+}

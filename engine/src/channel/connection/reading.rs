@@ -1,0 +1,117 @@
+//! Reads from the transport, for as long as the pipeline and the budget allow.
+
+use std::io;
+
+use super::Visit;
+use super::link::Flags;
+use crate::pipeline::{Interests, Signals, Wire};
+
+impl Visit<'_> {
+    /// Delivers what waits in the pipeline or, if nothing does, reads once.
+    #[inline]
+    pub(super) fn take_input(&mut self) -> bool {
+        let messages_flow = self.messages_flow();
+        self.port.halted = !messages_flow;
+        let has_worked = if self.resume() {
+            if messages_flow {
+                self.io.link.flags |= Flags::OWES_READ_COMPLETE;
+            }
+            true
+        } else {
+            // A closing channel reads on, paused or not: unread input would turn its FIN into a reset.
+            let may_read =
+                messages_flow && !self.signals().any(Signals::URGENT) || self.io.is(Flags::CLOSING);
+            may_read && self.io.is(Flags::READABLE) && self.read_bytes_left > 0 && self.read()
+        };
+        self.port.halted = true;
+        has_worked
+    }
+
+    #[inline]
+    fn messages_flow(&self) -> bool {
+        !self.io.is(Flags::PAUSED | Flags::CLOSING | Flags::ENDED)
+            && !self.io.is_backed_up()
+            && self.port.messages_left > 0
+            && self.port.write_failure.is_none()
+            && self.port.strays.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn resume(&mut self) -> bool {
+        let (chain, mut wire) = self.wired();
+        let mut has_worked = false;
+        while !wire.signals.any(Signals::URGENT) && wire.port.messages_left > 0 && chain.resume(&mut wire) {
+            wire.port.count_message();
+            has_worked = true;
+        }
+        has_worked
+    }
+
+    fn read(&mut self) -> bool {
+        let io = &mut self.io;
+        let frame = self.chain.unfinished_frame().unwrap_or_default();
+        let (frame_room, input_room) = (frame.len(), self.input.len().min(self.read_bytes_left));
+        let count = match io.transport.receive(frame, &mut self.input[..input_room]) {
+            Ok(count @ 1..) => count,
+            result => {
+                match result {
+                    Ok(_) => io.link.flags |= Flags::GOT_FIN,
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                    Err(error) => io.fail(self.port, &error),
+                }
+                io.link.flags -= Flags::READABLE | Flags::READ_TO_END;
+                return true;
+            }
+        };
+        self.read_bytes_left = self.read_bytes_left.saturating_sub(count);
+        // A short read has drained the socket, so no call is spent on seeing EAGAIN.
+        if count < frame_room + input_room && !io.is(Flags::READ_TO_END) {
+            io.link.flags -= Flags::READABLE;
+        }
+        if io.is(Flags::CLOSING) {
+            io.link.flags |= Flags::HEARD_INPUT;
+            return true;
+        }
+        io.link.flags |= Flags::OWES_READ_COMPLETE;
+        io.link.write_failures = 0;
+
+        let in_place = count.min(frame_room);
+        let mut wire = Wire { port: self.port, signals: &io.channel.0.signals, host: io };
+        if (in_place == 0 || self.chain.received_in_place(&mut wire, in_place)) && count > in_place {
+            self.chain.receive(&mut wire, &self.input[..count - in_place]);
+        }
+        true
+    }
+
+    #[inline]
+    pub(super) fn announce_read_complete(&mut self) -> bool {
+        let is_due = self.io.is(Flags::OWES_READ_COMPLETE) && !self.io.is(Flags::CLOSING);
+        self.io.link.flags -= Flags::OWES_READ_COMPLETE;
+        let (chain, mut wire) = self.wired();
+        is_due
+            && chain.announce(&mut wire, Interests::READ_COMPLETE, |handler, cx| handler.on_read_complete(cx))
+    }
+
+    /// Once everything before the peer's FIN has been delivered, takes the next step in announcing it.
+    #[inline]
+    pub(super) fn announce_end_of_input(&mut self) -> bool {
+        if !self.io.is(Flags::GOT_FIN) || self.io.is(Flags::CLOSING | Flags::FAILED) {
+            return false;
+        }
+        if self.io.is(Flags::TOLD_INPUT_CLOSED) {
+            return !self.chain.has_waiting() && self.io.channel.close_unless_held();
+        }
+        if !self.messages_flow() || self.signals().any(Signals::URGENT) {
+            return false;
+        }
+        let (chain, mut wire) = self.wired();
+        wire.port.halted = false;
+        let has_decoded = chain.finish_decoding(&mut wire);
+        wire.port.halted = true;
+        if !has_decoded {
+            chain.announce(&mut wire, Interests::LIFECYCLE, |handler, cx| handler.on_input_closed(cx));
+            self.io.link.flags |= Flags::TOLD_INPUT_CLOSED;
+        }
+        true
+    }
+}

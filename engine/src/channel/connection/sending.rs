@@ -1,0 +1,210 @@
+//! Hands bytes to the transport, queues what it refuses, and keeps writability and promises in step.
+
+use std::io::{self, IoSlice};
+
+use smallvec::SmallVec;
+
+use super::Visit;
+use super::link::{Flags, Io};
+use crate::channel::backlog::MOST_PIECES;
+use crate::pipeline::{CloseReason, Completer, Host, Interests, Message, Port, Signals};
+use crate::{Error, Result};
+
+/// The end of a promise whose bytes will never leave.
+const NEVER: u64 = u64::MAX;
+
+impl Io<'_> {
+    /// A whole message is about to be encoded: the moment to hold it to the hard limit.
+    pub(super) fn begin_message(&mut self, port: &mut Port, is_limited: bool) -> Result<()> {
+        if is_limited && self.is_past_hard_limit() {
+            self.link.flags |= Flags::WRITABLE;
+            self.send_backlog(port);
+            if self.is_past_hard_limit() {
+                let _ = self.channel.abort_with(CloseReason::SlowConsumer);
+                self.end(port, CloseReason::SlowConsumer);
+                return Err(self.channel.too_slow());
+            }
+        }
+        let position = self.position(port);
+        if let Some(backlog) = &mut self.link.backlog {
+            backlog.message_start = position;
+        }
+        Ok(())
+    }
+
+    fn is_past_hard_limit(&self) -> bool {
+        let counted = self.link.backlog.as_ref().map_or(0, |it| it.len() - it.oversized(self.link.sent));
+        counted > self.settings().options.hard_limit
+    }
+
+    #[inline]
+    pub(super) fn send_gathered(&mut self, port: &mut Port) {
+        if port.send_buffer.len() > 0 {
+            self.send_or_queue(port, &[]);
+        }
+    }
+
+    /// Sends the send buffer and then `parts` in one call, and queues whatever is left.
+    pub(super) fn send_or_queue(&mut self, port: &mut Port, parts: &[Message<'_>]) {
+        let gathered = Message::from(port.send_buffer.take());
+        let pieces = || [&gathered].into_iter().chain(parts).filter(|piece| !piece.bytes().is_empty());
+        if self.is(Flags::FAILED | Flags::SENT_FIN | Flags::ENDED) {
+            if self.is(Flags::FAILED) {
+                self.link.flags |= Flags::LOST_BYTES;
+            }
+            return;
+        }
+        let (mut sent, mut failure) = (0, None);
+        let (was_idle, start) =
+            (self.link.backlog_len() == 0, self.link.sent + gathered.bytes().len() as u64);
+        if was_idle {
+            let slices: SmallVec<[_; 4]> =
+                pieces().take(MOST_PIECES).map(|it| IoSlice::new(it.bytes())).collect();
+            match self.transport.send(&slices) {
+                Ok(count) => sent = count,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                Err(error) => failure = Some(error),
+            }
+            self.link.sent += sent as u64;
+            if sent == pieces().map(|piece| piece.bytes().len()).sum() {
+                return;
+            }
+            // Only a refusal guarantees an event later, so the backlog is tried until one comes.
+            self.link.flags.set(Flags::WRITABLE, sent > 0);
+        }
+        let settings = self.settings();
+        let backlog = self.link.backlog.get_or_insert_default();
+        if was_idle {
+            backlog.message_start = start;
+        }
+        for piece in pieces() {
+            let skipped = sent.min(piece.bytes().len());
+            backlog.push(&piece.after(skipped), &settings.budget);
+            sent -= skipped;
+        }
+        backlog.note_oversized(self.link.sent, settings.options.hard_limit);
+        match failure {
+            Some(error) => self.fail(port, &error),
+            None => self.publish(port),
+        }
+    }
+
+    /// Sends the backlog until the transport refuses. Returns whether anything changed.
+    #[inline]
+    pub(super) fn send_backlog(&mut self, port: &mut Port) -> bool {
+        let can_send = self.link.backlog_len() > 0 && self.is(Flags::WRITABLE);
+        if can_send {
+            self.drain_backlog(port);
+        }
+        can_send
+    }
+
+    fn drain_backlog(&mut self, port: &mut Port) {
+        while let Some(backlog) = self.link.backlog.as_mut().filter(|backlog| backlog.len() > 0) {
+            let result = self.transport.send(&backlog.front());
+            match result {
+                Ok(count) => {
+                    backlog.consume(count);
+                    self.link.sent += count as u64;
+                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    self.link.flags -= Flags::WRITABLE;
+                    break;
+                }
+                Err(error) => return self.fail(port, &error),
+            }
+        }
+        self.publish(port);
+    }
+
+    /// Shows the backlog to other threads and to the pipeline.
+    pub(super) fn publish(&mut self, port: &mut Port) {
+        let (len, (taken, taken_oversized)) = (self.link.backlog_len(), self.taken);
+        let oversized = self.link.backlog.as_ref().map_or(0, |backlog| backlog.oversized(self.link.sent));
+        let has_turned = self.channel.publish_backlog(len + taken, oversized.max(taken_oversized), len > 0);
+        port.halted |= has_turned || self.is_backed_up();
+        self.guard(port);
+    }
+
+    #[inline]
+    pub(super) fn is_backed_up(&self) -> bool {
+        let settings = self.settings();
+        self.link.backlog_len() > settings.options.pause_mark && settings.accepted
+    }
+
+    /// The socket has failed: nothing more can be sent, but what it has received is still read.
+    #[cold]
+    pub(super) fn fail(&mut self, port: &mut Port, error: &io::Error) {
+        let unsent = self.link.backlog_len() + port.send_buffer.take().len();
+        if unsent > 0 || self.transport.unacknowledged() > usize::from(self.is(Flags::SENT_FIN)) {
+            self.link.flags |= Flags::LOST_BYTES;
+        }
+        self.link.flags |= Flags::FAILED | Flags::READABLE | Flags::READ_TO_END;
+        let peer = self.channel.state().peer.clone();
+        self.link.rare().failure.get_or_insert_with(|| Error::io(format_args!("talk to {peer}"), error));
+        if let Some(backlog) = &mut self.link.backlog {
+            backlog.clear();
+        }
+        self.publish(port);
+    }
+
+    pub(super) fn add_promise(&mut self, port: &Port, start: u64, promise: Completer<()>) {
+        if let Some((_, error)) = &port.write_failure {
+            // Its callback must not run inside the handler that is writing.
+            let result = Err(error.clone().with_partly_sent(self.position(port) > start));
+            let job = Box::new(move || _ = promise.complete(result));
+            return self.settings().home.execute(job).unwrap_or_else(|job| job());
+        }
+        let end =
+            if self.is(Flags::FAILED | Flags::SENT_FIN | Flags::ENDED) { NEVER } else { self.position(port) };
+        self.link.backlog.get_or_insert_default().promises.push_back((start..end, promise));
+    }
+}
+
+impl Visit<'_> {
+    /// Sends what has gathered, and FIN if that is due. Returns whether that may have made more work.
+    #[inline]
+    pub(super) fn send_pending(&mut self) -> bool {
+        let io = &mut self.io;
+        let had_bytes = self.port.send_buffer.len() > 0;
+        io.send_gathered(self.port);
+        let has_consequences = had_bytes && (io.link.backlog.is_some() || io.is(Flags::FAILED));
+        has_consequences | io.send_backlog(self.port) | self.advance_closing()
+    }
+
+    /// Keeps the promises whose bytes the kernel has.
+    #[inline]
+    pub(super) fn keep_promises(&mut self) -> bool {
+        let Some(backlog) = &mut self.io.link.backlog else { return false };
+        let waiting = backlog.promises.len();
+        while let Some((_, promise)) =
+            backlog.promises.pop_front_if(|(bytes, _)| bytes.end <= self.io.link.sent)
+        {
+            promise.complete(Ok(()));
+        }
+        backlog.promises.len() < waiting
+    }
+
+    /// Fails the promises whose bytes will never all leave.
+    pub(super) fn break_promises(&mut self, error: &Error) {
+        self.keep_promises();
+        for (bytes, promise) in self.io.link.backlog.take().into_iter().flat_map(|backlog| backlog.promises) {
+            promise.complete(Err(error.clone().with_partly_sent(bytes.start < self.io.link.sent)));
+        }
+    }
+
+    #[inline]
+    pub(super) fn announce_writability(&mut self) -> bool {
+        if !self.signals().any(Signals::UNWRITABLE) || self.io.is(Flags::FAILED) {
+            return false;
+        }
+        let writable = self.io.is(Flags::TOLD_UNWRITABLE);
+        if writable && !self.io.channel.try_become_writable() {
+            return false;
+        }
+        self.io.link.flags.toggle(Flags::TOLD_UNWRITABLE);
+        let (chain, mut wire) = self.wired();
+        chain.announce(&mut wire, Interests::LIFECYCLE, |handler, cx| handler.on_writability(cx, writable));
+        true
+    }
+}

@@ -1,0 +1,124 @@
+//! What a handler's context can do through its channel, and the form of it that can be kept.
+
+use std::any::Any;
+use std::time::Duration;
+
+use super::mail::Call;
+use super::shared::Phase;
+use super::writing::Writer;
+use super::{Channel, Pipeline, Schedule, Timer};
+use crate::pipeline::{Context, Handler, HandlerId, Item, OwnedMessage, Payload, Promise};
+use crate::{Error, Object, Result};
+
+impl Context<'_> {
+    /// The channel that this handler belongs to.
+    #[inline]
+    pub fn channel(&self) -> &Channel {
+        self.wire.host.handle().downcast_ref().expect("every host is a channel's")
+    }
+
+    /// The channel's handlers.
+    pub fn pipeline(&self) -> Pipeline {
+        self.channel().pipeline()
+    }
+
+    /// This place in the pipeline, in a form that can be kept and sent to other threads.
+    pub fn handle(&self) -> ContextHandle {
+        ContextHandle { channel: self.channel().clone(), id: self.id() }
+    }
+
+    /// Like [`write`](Self::write), with a promise that is kept when the kernel has the bytes.
+    pub fn write_with_promise(&mut self, payload: impl Payload) -> Result<Promise<()>> {
+        let (promise, completer) = self.channel().promise();
+        payload.with_parts(|parts| self.write_guarded(parts, Some(completer))).map(|()| promise)
+    }
+
+    /// [Closes](Channel::close) the channel, unless it has closed already.
+    pub fn close(&self) {
+        let _ = self.channel().close();
+    }
+
+    /// Runs `callback` as one of this handler's own, whose type is `H`. The timer ends when the handler
+    /// is removed or the channel closes.
+    pub fn schedule<H: Handler>(
+        &self,
+        when: impl Into<Schedule>,
+        mut callback: impl FnMut(&mut H, &mut Context<'_>) -> Result<()> + Send + 'static,
+    ) -> Result<Timer> {
+        let run = move |handler: Option<&mut dyn Handler>, cx: &mut Context<'_>| {
+            let handler = handler.and_then(|handler| (handler as &mut dyn Any).downcast_mut());
+            let wrong_type =
+                || Error::handler(format_args!("a timer's handler is no {}", std::any::type_name::<H>()));
+            callback(handler.ok_or_else(wrong_type)?, cx)
+        };
+        self.channel().schedule_at(self.id(), when.into(), Box::new(run))
+    }
+}
+
+/// A handler's place in its pipeline, for use after the callback or from another thread.
+///
+/// Calls keep their order with those on the [`Channel`], and fail once the handler has been removed.
+#[derive(Clone, Debug)]
+pub struct ContextHandle {
+    channel: Channel,
+    id: HandlerId,
+}
+
+impl ContextHandle {
+    /// The channel that the handler belongs to.
+    pub fn channel(&self) -> &Channel {
+        &self.channel
+    }
+
+    /// The handler's identity within its pipeline.
+    #[inline]
+    pub fn id(&self) -> HandlerId {
+        self.id
+    }
+
+    /// Like [`Channel::write`], starting with the handler before this one.
+    pub fn write(&self, payload: impl Payload) -> Result<()> {
+        payload.with_parts(|parts| self.channel.queue_write(self.id, Writer::Handle, parts, None).map(drop))
+    }
+
+    /// Like [`Channel::write_with_promise`], starting with the handler before this one.
+    pub fn write_with_promise(&self, payload: impl Payload) -> Result<Promise<()>> {
+        payload.with_parts(|parts| self.channel.queue_promised(self.id, parts))
+    }
+
+    /// Like [`Channel::send`], starting with the handler before this one.
+    pub fn send(&self, payload: impl Payload, timeout: Duration) -> Result<()> {
+        payload.with_parts(|parts| self.channel.send_from(self.id, parts, timeout))
+    }
+
+    /// Hands a message to the next handler.
+    pub fn pass(&self, payload: impl Payload) -> Result<()> {
+        self.post(Item::Message(payload.with_parts(OwnedMessage::join)))
+    }
+
+    /// Hands a user event to the next handler.
+    pub fn fire(&self, event: &Object) -> Result<()> {
+        self.post(Item::Event(event.clone()))
+    }
+
+    /// Like [`Context::report`].
+    pub fn report(&self, error: Error) -> Result<()> {
+        self.post(Item::Error { error, closes: false })
+    }
+
+    /// Runs `callback` at this place. The timer ends when the handler is removed or the channel closes.
+    pub fn schedule(
+        &self,
+        when: impl Into<Schedule>,
+        mut callback: impl FnMut(&mut Context<'_>) -> Result<()> + Send + 'static,
+    ) -> Result<Timer> {
+        self.channel.schedule_at(self.id, when.into(), Box::new(move |_, cx| callback(cx)))
+    }
+
+    fn post(&self, item: Item) -> Result<()> {
+        let locked = self.channel.lock_before(Phase::Closed)?;
+        locked.check_place(self.id)?;
+        locked.post(Call::Pass(self.id, item));
+        Ok(())
+    }
+}

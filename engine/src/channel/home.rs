@@ -1,0 +1,28 @@
+//! What a channel knows of the loop that it lives on.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Budget, ConnectionOptions};
+use crate::pipeline::Executor;
+use crate::stats::Counters;
+use crate::sys::fork::Process;
+
+pub(crate) trait Home: Executor + Any {
+    /// Asks the loop to visit the connection in `slot` before its turn ends.
+    fn notify(&self, slot: u32);
+
+    fn now(&self) -> Instant;
+}
+
+/// What the channels of one listener and loop have in common, so that none needs its own copy.
+pub(crate) struct Settings {
+    pub(crate) options: ConnectionOptions,
+    /// Only accepted channels stop reading at the pause mark, or two peers could wait for each other.
+    pub(crate) accepted: bool,
+    pub(crate) home: Arc<dyn Home>,
+    pub(crate) budget: Arc<Budget>,
+    pub(crate) counters: Arc<Counters>,
+    pub(crate) process: Process,
+}

@@ -1,0 +1,145 @@
+//! Calls on a channel that wait for its loop, in the order in which they were made.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
+use super::budget::Charge;
+use super::{Budget, Scheduled};
+use crate::Result;
+use crate::pipeline::{
+    CloseReason, Completer, Context, Edit, Handler, HandlerId, Item, MessageKind, OwnedMessage,
+};
+
+/// What a queued call costs at least, so that empty writes and objects are bounded too.
+const SMALLEST_COST: usize = 64;
+
+/// Small writes are charged to the engine's budget in steps, which spares most an atomic operation.
+const CHARGE_STEP: usize = 4096;
+
+/// A timer's callback, with the place where it runs.
+pub(super) type TimerTask = (HandlerId, Box<TimerCallback>);
+pub(super) type TimerCallback = dyn FnMut(Option<&mut dyn Handler>, &mut Context<'_>) -> Result<()> + Send;
+
+pub(super) enum Call {
+    Write(Write),
+    /// Something for the handlers after the given one.
+    Pass(HandlerId, Item),
+    Edit(Box<Edit>),
+    Timer(Scheduled<TimerTask>),
+    Pause(bool),
+    Flush,
+    EndOutput,
+    Close(CloseReason),
+    Abort(CloseReason),
+}
+
+pub(super) struct Write {
+    pub(super) from: HandlerId,
+    pub(super) body: Body,
+    pub(super) promise: Option<Completer<()>>,
+    /// It waited for room, so the hard limit spares it however much its encoding grows.
+    pub(super) waited: bool,
+}
+
+pub(super) enum Body {
+    /// The next bytes of [`Mail::bytes`].
+    Inline(usize, MessageKind),
+    Parts(Box<[(Option<Charge>, OwnedMessage)]>),
+}
+
+impl Call {
+    /// What this call adds to the backlog.
+    pub(super) fn cost(&self) -> usize {
+        let size = |message: &OwnedMessage| message.as_message().bytes().len();
+        SMALLEST_COST.max(match self {
+            Self::Write(Write { body: Body::Inline(len, _), .. }) => *len,
+            Self::Write(Write { body: Body::Parts(parts), .. }) => {
+                parts.iter().map(|(_, part)| size(part)).sum()
+            }
+            _ => return 0,
+        })
+    }
+
+    /// Whether it has to take effect before the next inbound message.
+    pub(super) fn is_urgent(&self) -> bool {
+        matches!(self, Self::Edit(_) | Self::Pause(_) | Self::Close(_) | Self::Abort(_) | Self::Pass(..))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Mail {
+    calls: VecDeque<Call>,
+    /// The bytes of small writes, end to end.
+    pub(super) bytes: Vec<u8>,
+    /// How many of them the loop has written.
+    pub(super) bytes_done: usize,
+    pub(super) cost: usize,
+    /// The size of a write that is larger than the hard limit, and so does not count towards it.
+    pub(super) oversized: usize,
+    /// How many calls at the front belong to the set-up, and so come before the open event.
+    pub(super) setup_calls: usize,
+    charged: usize,
+}
+
+thread_local! {
+    /// Emptied mail, for the calls that callbacks on this loop make next.
+    #[allow(clippy::vec_box)]
+    static SPARE: RefCell<Vec<Box<Mail>>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Mail {
+    const SPARES: usize = 16;
+    const LARGEST_SPARE: usize = 128 << 10;
+
+    pub(super) fn new() -> Box<Self> {
+        SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default()
+    }
+
+    pub(super) fn push(&mut self, call: Call, budget: &Budget) {
+        self.cost += call.cost();
+        self.calls.push_back(call);
+        let size = self.bytes.len() + self.calls.len() * size_of::<Call>();
+        if size >= self.charged + CHARGE_STEP {
+            budget.adjust(self.charged, size);
+            self.charged = size;
+        }
+    }
+
+    /// Marks the calls up to the last edit as the set-up's.
+    pub(super) fn end_setup(&mut self) {
+        self.setup_calls =
+            self.calls.iter().rposition(|call| matches!(call, Call::Edit(_))).map_or(0, |last| last + 1);
+    }
+
+    pub(super) fn peek(&self) -> Option<&Call> {
+        self.calls.front()
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Call> {
+        let call = self.calls.pop_front()?;
+        let cost = call.cost();
+        self.cost -= cost;
+        self.setup_calls = self.setup_calls.saturating_sub(1);
+        if cost == self.oversized {
+            self.oversized = 0;
+        }
+        Some(call)
+    }
+
+    /// Gives back the charge and the memory of mail whose calls have all been taken.
+    pub(super) fn recycle(mut self: Box<Self>, budget: &Budget) {
+        if self.charged > 0 {
+            budget.adjust(std::mem::take(&mut self.charged), 0);
+        }
+        if self.bytes.capacity().max(self.calls.capacity() * size_of::<Call>()) <= Self::LARGEST_SPARE {
+            self.bytes.clear();
+            self.bytes_done = 0;
+            let _ = SPARE.try_with(|spare| {
+                let mut spare = spare.borrow_mut();
+                if spare.len() < Self::SPARES {
+                    spare.push(self);
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Channels: a pipeline joined to a stream of bytes, from open to closed. Knows no socket.
+//!
+//! A [`Channel`] is the handle that any thread may hold; each call on it leaves mail. The
+//! [`Connection`] is the loop's side, which reads that mail in order between callbacks.
+
+mod backlog;
+mod budget;
+mod connection;
+mod context;
+mod handle;
+mod hold;
+mod home;
+mod mail;
+mod options;
+mod pipeline;
+mod shared;
+mod test_channel;
+mod timer;
+mod transport;
+mod user_data;
+mod writing;
+
+pub use context::ContextHandle;
+pub use handle::Channel;
+pub use hold::Hold;
+pub use options::ConnectionOptions;
+pub use pipeline::{Pipeline, Place};
+pub use test_channel::TestChannel;
+pub use timer::{Schedule, Timer};
+
+pub(crate) use budget::Budget;
+pub(crate) use connection::{Connection, Outcome, Readiness, TurnLimits, Workspace};
+pub(crate) use home::{Home, Settings};
+pub(crate) use timer::{Scheduled, TimerQueue};
+pub(crate) use transport::Transport;

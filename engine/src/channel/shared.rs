@@ -1,0 +1,280 @@
+//! The part of a channel that every thread can reach, under one lock.
+//!
+//! No user code runs under that lock, not even a destructor.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::mail::{Call, Mail, Write};
+use super::{Budget, Channel, Settings};
+use crate::handles::HandleTable;
+use crate::pipeline::{CloseReason, Completer, Layout, LayoutCache, Promise, Signals, is_loop_thread};
+use crate::sync::{Mutex, MutexGuard};
+use crate::sys::socket::Lent;
+use crate::{Address, Error, ErrorKind, Object, Result, log};
+
+/// Every channel of the process that has not closed, by id.
+pub(super) static CHANNELS: HandleTable<Channel> = HandleTable::new("channel");
+
+const NO_SLOT: u32 = u32::MAX;
+
+pub(super) struct Shared {
+    pub(super) settings: Arc<Settings>,
+    pub(super) id: u64,
+    pub(super) signals: Signals,
+    /// The memory held on the inbound side. Only the loop stores it.
+    pub(super) inbound_bytes: AtomicUsize,
+    pub(super) state: Mutex<State>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Phase {
+    Live,
+    Closing,
+    Aborting,
+    Closed,
+    /// The closed event has been delivered, and the user data is gone.
+    Released,
+}
+
+pub(super) struct State {
+    pub(super) mail: Option<Box<Mail>>,
+    pub(super) layout: Arc<Layout>,
+    pub(super) extras: Option<Box<Extras>>,
+    pub(super) peer: Address,
+    pub(super) local: Option<Arc<Address>>,
+    pub(super) socket: Option<Lent>,
+    /// The part of the backlog that the loop has taken out of the mail.
+    pub(super) draining: usize,
+    slot: u32,
+    pub(super) last_handler: u32,
+    pub(super) holds: u32,
+    pub(super) phase: Phase,
+    /// The socket has refused bytes, or is not connected yet.
+    pub(super) blocked: bool,
+    /// The peer has ended its side.
+    pub(super) input_ended: bool,
+}
+
+/// What most channels never need.
+#[derive(Default)]
+pub(super) struct Extras {
+    pub(super) data: Vec<(Box<str>, Object)>,
+    pub(super) room: Option<(Promise<()>, Completer<()>)>,
+    pub(super) closed: Option<(Promise<CloseReason>, Completer<CloseReason>)>,
+    pub(super) reason: Option<CloseReason>,
+    /// The part of `draining` that is one oversized message.
+    pub(super) oversized: usize,
+}
+
+impl State {
+    pub(super) fn backlog(&self) -> usize {
+        self.draining + self.mail.as_ref().map_or(0, |mail| mail.cost)
+    }
+
+    pub(super) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+}
+
+/// The channel's lock, held.
+pub(super) struct Locked<'a> {
+    pub(super) channel: &'a Channel,
+    pub(super) state: MutexGuard<'a, State>,
+}
+
+impl Locked<'_> {
+    /// Queues `call`, releases the lock, and tells the loop unless it knows already.
+    pub(super) fn post(mut self, call: Call) {
+        let Shared { settings, signals, .. } = &*self.channel.0;
+        // A channel that is still connecting has unread mail, and must hear of these all the same.
+        let must_notify = !signals.any(Signals::MAIL) || matches!(call, Call::Close(_) | Call::Abort(_));
+        let mut raised = Signals::MAIL | if call.is_urgent() { Signals::URGENT } else { 0 };
+        self.state.mail.get_or_insert_with(Mail::new).push(call, &settings.budget);
+        if self.state.backlog() > settings.options.high_water_mark {
+            // A callback that fills the mail must let the loop empty it before the next message.
+            raised |= Signals::UNWRITABLE | if is_loop_thread() { Signals::URGENT } else { 0 };
+        }
+        signals.set(raised, true);
+        if must_notify {
+            self.notify();
+        }
+    }
+
+    /// Releases the lock, and has the loop visit the channel.
+    pub(super) fn notify(self) {
+        let slot = self.state.slot;
+        drop(self.state);
+        if slot != NO_SLOT {
+            self.channel.0.settings.home.notify(slot);
+        }
+    }
+
+    /// Moves on to closing or aborting, unless the channel is that far already.
+    pub(super) fn end(mut self, phase: Phase, reason: CloseReason) {
+        if self.state.phase < phase {
+            self.state.phase = phase;
+            self.channel.0.signals.set(Signals::ENDED, true);
+            self.post(if phase == Phase::Closing { Call::Close(reason) } else { Call::Abort(reason) });
+        }
+    }
+
+    pub(super) fn refusal(&self) -> Error {
+        let why = match (self.state.extras.as_ref().and_then(|it| it.reason.as_ref()), self.state.phase) {
+            (Some(reason), _) => format!("closed ({reason})"),
+            (None, Phase::Live) => "half-closed".to_owned(),
+            (None, _) => "closing".to_owned(),
+        };
+        Error::new(ErrorKind::Closed, format!("channel {} is {why}", self.channel.id()))
+    }
+}
+
+impl Channel {
+    /// A channel that takes calls, and waits for a loop to [`attach`](Self::attach) it.
+    pub(crate) fn new(settings: Arc<Settings>, peer: Address) -> Self {
+        let state = Mutex::new(State {
+            mail: None,
+            layout: Arc::default(),
+            extras: None,
+            peer,
+            local: None,
+            socket: None,
+            draining: 0,
+            slot: NO_SLOT,
+            last_handler: 0,
+            holds: 0,
+            phase: Phase::Live,
+            blocked: true,
+            input_ended: false,
+        });
+        let mut made = None;
+        CHANNELS.insert_with(|id| {
+            let shared = Shared { settings, id, signals: Signals::default(), inbound_bytes: 0.into(), state };
+            made.insert(Self(Arc::new(shared))).clone()
+        });
+        made.expect("the table has called back")
+    }
+
+    pub(crate) fn settings(&self) -> &Arc<Settings> {
+        &self.0.settings
+    }
+
+    /// The lock, for the channel's own loop.
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock()
+    }
+
+    /// The lock, for a call from anywhere, provided that the channel has not reached `phase`.
+    pub(super) fn lock_before(&self, phase: Phase) -> Result<Locked<'_>> {
+        let locked = self.lock()?;
+        if locked.state.phase < phase { Ok(locked) } else { Err(locked.refusal()) }
+    }
+
+    pub(super) fn lock(&self) -> Result<Locked<'_>> {
+        self.0.settings.process.check()?;
+        Ok(Locked { channel: self, state: self.state() })
+    }
+
+    /// From now on, mail makes the loop visit `slot`.
+    pub(crate) fn attach(&self, slot: u32) {
+        self.state().slot = slot;
+    }
+
+    pub(crate) fn set_connected(&self, peer: Option<Address>, local: Arc<Address>, socket: Option<Lent>) {
+        let mut state = self.state();
+        (state.local, state.socket, state.blocked) = (Some(local), socket, false);
+        if let Some(peer) = peer {
+            state.peer = peer;
+        }
+    }
+
+    /// Whether a connect has lost its point: the channel was aborted, or closed with nothing to send.
+    pub(crate) fn is_given_up(&self) -> bool {
+        let state = self.state();
+        state.phase >= Phase::Aborting || state.phase == Phase::Closing && state.backlog() == 0
+    }
+
+    pub(crate) fn inspect_socket<R>(&self, look: impl FnOnce(Option<&Lent>) -> R) -> Result<R> {
+        Ok(look(self.lock_before(Phase::Closed)?.state.socket.as_ref()))
+    }
+
+    /// Takes all the mail, and counts it as the loop's. The mail signal stays up until the loop finds
+    /// none, so that no write can overtake the calls that it has taken.
+    pub(super) fn take_mail(&self) -> Option<Box<Mail>> {
+        let mut state = self.state();
+        let mail = state.mail.take();
+        self.0
+            .signals
+            .set(if mail.is_some() { Signals::URGENT } else { Signals::URGENT | Signals::MAIL }, false);
+        if let Some(mail) = &mail {
+            state.draining += mail.cost;
+            if mail.oversized > 0 {
+                state.extras().oversized = mail.oversized;
+            }
+        }
+        mail
+    }
+
+    pub(super) fn share_layout(&self, cache: &mut LayoutCache) {
+        cache.share(&mut self.state().layout);
+    }
+
+    pub(super) fn all_within(budget: &Arc<Budget>) -> Vec<Self> {
+        CHANNELS.collect(|channel| Arc::ptr_eq(&channel.0.settings.budget, budget).then(|| channel.clone()))
+    }
+
+    /// The memory that the channel holds, and whether it is about to give it up.
+    pub(super) fn held_bytes(&self) -> (usize, bool) {
+        let state = self.state();
+        (state.backlog() + self.0.inbound_bytes.load(Ordering::Relaxed), state.phase >= Phase::Aborting)
+    }
+
+    /// Refuses all further calls. Returns the mail that was left.
+    pub(super) fn seal(&self, reason: &CloseReason) -> Option<Box<Mail>> {
+        let mut state = self.state();
+        (state.phase, state.socket, state.draining) = (Phase::Closed, None, 0);
+        state.extras().reason = Some(reason.clone());
+        self.0.signals.set(Signals::ENDED, true);
+        self.0.signals.set(Signals::MAIL | Signals::URGENT, false);
+        state.mail.take()
+    }
+
+    /// Fails the promises of calls that will never run.
+    pub(super) fn discard_mail(&self, mail: Option<Box<Mail>>, error: &Error) {
+        let Some(mut mail) = mail else { return };
+        while let Some(call) = mail.pop() {
+            if let Call::Write(Write { promise: Some(promise), .. }) = &call {
+                promise.complete(Err(error.clone()));
+            }
+            log::discard(call);
+        }
+        mail.recycle(&self.0.settings.budget);
+    }
+
+    /// The last step: ends the user data and the id, and tells whoever waits.
+    pub(super) fn release(&self, reason: CloseReason) {
+        self.fail_senders();
+        let (data, closed) = {
+            let mut state = self.state();
+            state.phase = Phase::Released;
+            (std::mem::take(&mut state.extras().data), state.extras().closed.take())
+        };
+        data.into_iter().for_each(log::discard);
+        let _ = CHANNELS.remove(self.0.id);
+        if let Some((_, completer)) = closed {
+            completer.complete(Ok(reason));
+        }
+    }
+
+    /// Ends a channel that never got a connection: no handler hears of it.
+    pub(crate) fn abandon(&self, reason: CloseReason) {
+        let mail = self.seal(&reason);
+        self.discard_mail(mail, &self.refusal());
+        self.release(reason);
+    }
+
+    /// The error for a call that comes too late.
+    pub(super) fn refusal(&self) -> Error {
+        self.lock().map_or_else(|forked| forked, |locked| locked.refusal())
+    }
+}

@@ -1,0 +1,62 @@
+//! Frames that all have the same size.
+
+use std::borrow::Cow;
+
+use super::{directions, unencodable};
+use crate::options::{LARGEST_SIZE, Options, invalid, options};
+use crate::{Context, Handler, Interests, Message, Result};
+
+options! {
+    /// The options of [`FixedLength`].
+    pub struct FixedLengthOptions {
+        /// Whether to decode what arrives. Default on.
+        decode: bool = true;
+        /// Whether to check the size of what is written. Default on.
+        encode: bool = true;
+    }
+}
+
+/// Frames of one size. Writing refuses any other, which would shift every frame after it.
+#[derive(Clone, Debug)]
+pub struct FixedLength {
+    length: usize,
+    interests: Interests,
+}
+
+impl FixedLength {
+    /// Frames of `length` bytes.
+    pub fn new(length: usize, options: FixedLengthOptions) -> Result<Self> {
+        options.validate()?;
+        if !(1..=LARGEST_SIZE).contains(&length) {
+            return Err(invalid(format!("length must be an integer from 1 to {LARGEST_SIZE}, not {length}")));
+        }
+        Ok(Self { length, interests: directions(Interests::DECODE, options.decode, options.encode)? })
+    }
+}
+
+impl Handler for FixedLength {
+    fn name(&self) -> Cow<'static, str> {
+        "fixed_length".into()
+    }
+
+    fn interests(&self) -> Interests {
+        self.interests
+    }
+
+    fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
+        let Some(frame) = input.get(..self.length) else {
+            cx.need(self.length);
+            return Ok(0);
+        };
+        cx.pass(frame);
+        Ok(self.length)
+    }
+
+    fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        let size = message.bytes().len();
+        if message.object().is_none() && size != self.length {
+            return Err(unencodable(format!("a frame must have {} bytes, not {size}", self.length)));
+        }
+        cx.write(message)
+    }
+}

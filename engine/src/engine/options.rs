@@ -1,0 +1,40 @@
+//! The options of an engine.
+
+use std::time::Duration;
+
+use crate::Result;
+use crate::channel::TurnLimits;
+use crate::options::{LARGEST_SIZE, LONGEST_TIME, invalid, options};
+
+options! {
+    /// The options of an engine.
+    pub struct EngineOptions {
+        /// How many loops to run, each on a thread. By default one for each CPU that the process may use.
+        loops: Option<usize> = None, in 1..=1024;
+        /// Run one loop on the thread that makes the engine, inside `wait` or `turn`, and start no thread.
+        on_caller_thread: bool = false;
+        /// The memory that all channels together may hold, in and out. Past it the largest holders
+        /// are closed. Default 1 GiB.
+        memory_budget: usize = 1 << 30, in 1..=LARGEST_SIZE;
+        /// How long stopping waits for channels to send what they have. Default 10 s.
+        stop_timeout: Duration = Duration::from_secs(10), in Duration::ZERO..=LONGEST_TIME;
+        /// How many messages one channel gets in a turn, and how many queued calls. Default 4096.
+        messages_per_turn: usize = TurnLimits::DEFAULT.messages, in 1..=LARGEST_SIZE;
+        /// How many bytes one channel reads in a turn. Default 1 MiB.
+        read_bytes_per_turn: usize = TurnLimits::DEFAULT.read_bytes, in 1..=LARGEST_SIZE;
+        /// How many connections one listener accepts in a turn. Default 64.
+        accepts_per_turn: usize = 64, in 1..=LARGEST_SIZE;
+        /// How many tasks a loop runs in a turn, and how many timers. Default 1024.
+        tasks_per_turn: usize = 1024, in 1..=LARGEST_SIZE;
+    }
+    check: one_loop_on_a_caller
+}
+
+fn one_loop_on_a_caller(options: &EngineOptions) -> Result<()> {
+    match options.loops {
+        Some(loops @ 2..) if options.on_caller_thread => {
+            Err(invalid(format!("option loops must be 1 with on_caller_thread, not {loops}")))
+        }
+        _ => Ok(()),
+    }
+}

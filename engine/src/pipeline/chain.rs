@@ -1,0 +1,104 @@
+//! A pipeline's stages, as its loop holds them.
+
+use std::ops::Range;
+
+use super::context::Phase;
+use super::port::{Port, Wire};
+use super::stage::{Item, Progress, Stage, Waiting};
+use super::{Completer, Context, Handler, HandlerId, Interests, Message, MessageKind};
+use crate::{Result, catch_panic};
+
+#[derive(Default)]
+pub(crate) struct Chain {
+    pub(super) stages: Box<[Stage]>,
+    /// What waits behind the last stage, for a handler that may be about to be added there.
+    pub(super) at_tail: Option<Box<Waiting>>,
+}
+
+/// What a callback returned, and what it left in its context.
+pub(super) struct Returned<T> {
+    pub(super) result: Result<T>,
+    pub(super) view: Option<(Range<usize>, MessageKind)>,
+    pub(super) progress: Progress,
+}
+
+impl Chain {
+    /// Runs one callback of the handler at `index`.
+    #[inline(always)]
+    pub(super) fn call<T>(
+        &mut self,
+        wire: &mut Wire<'_>,
+        index: usize,
+        phase: Phase,
+        input: &[u8],
+        callback: impl FnOnce(&mut dyn Handler, &mut Context<'_>) -> Result<T>,
+    ) -> Returned<T> {
+        let (below, rest) = self.stages.split_at_mut(index);
+        let stage = &mut rest[0];
+        let mut cx = Context::new(below, wire.reborrow(), stage.id, phase, input);
+        let result = catch_panic(|| callback(&mut *stage.handler, &mut cx));
+        Returned { result, view: cx.view, progress: cx.progress }
+    }
+
+    /// The first stage from `index` on that wants any of these events.
+    #[inline(always)]
+    pub(super) fn next(&self, mut index: usize, any_of: Interests) -> Option<usize> {
+        while !self.stages.get(index)?.wants(any_of) {
+            index += 1;
+        }
+        Some(index)
+    }
+
+    /// The index of a handler, or of the tail. `None` once a removed handler's place has gone.
+    pub(super) fn index_of(&self, id: HandlerId) -> Option<usize> {
+        if id == HandlerId::TAIL {
+            Some(self.stages.len())
+        } else {
+            self.stages.iter().position(|it| it.id == id)
+        }
+    }
+
+    /// What waits in front of the stage at `index`, or of the tail.
+    pub(super) fn gap(&mut self, index: usize) -> &mut Option<Box<Waiting>> {
+        self.stages.get_mut(index).map_or(&mut self.at_tail, |stage| &mut stage.waiting)
+    }
+
+    pub(super) fn open_gap(&mut self, port: &mut Port, index: usize) -> &mut Waiting {
+        self.gap(index).get_or_insert_with(|| port.spare_waiting.take().unwrap_or_default())
+    }
+
+    /// Frees the gap if nothing waits there: an idle connection holds no buffer.
+    pub(super) fn tidy_gap(&mut self, port: &mut Port, index: usize) {
+        if let Some(mut waiting) = self.gap(index).take_if(|waiting| waiting.is_empty()) {
+            *waiting = Waiting::default();
+            port.spare_waiting = Some(waiting);
+        }
+    }
+
+    /// Leaves `item` behind the handler `from`, to be delivered in its turn.
+    pub(crate) fn enqueue(&mut self, port: &mut Port, from: HandlerId, item: Item) {
+        let index = self.index_of(from).map_or(0, |index| index + 1);
+        self.open_gap(port, index).push(item);
+    }
+
+    /// Runs a write that has been admitted, from the place of the handler `from`.
+    #[inline]
+    pub(crate) fn write(
+        &mut self,
+        wire: &mut Wire<'_>,
+        from: HandlerId,
+        parts: &[Message<'_>],
+        promise: Option<Completer<()>>,
+    ) {
+        let index = self.index_of(from).expect("a removed handler keeps its place while calls are queued");
+        Context::new(&mut self.stages[..index], wire.reborrow(), from, Phase::Outbound, &[])
+            .emit_promised(parts, promise);
+    }
+
+    /// The memory held by undecoded bytes and undelivered messages.
+    #[inline]
+    pub(crate) fn held_bytes(&self) -> usize {
+        let gaps = self.stages.iter().map(|stage| &stage.waiting).chain([&self.at_tail]);
+        gaps.flatten().map(|waiting| waiting.held_bytes()).sum()
+    }
+}

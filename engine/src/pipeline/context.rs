@@ -1,0 +1,126 @@
+//! A handler's view of its pipeline during one callback.
+
+use std::ops::Range;
+
+use super::port::Wire;
+use super::stage::{Item, Progress, Stage};
+use super::{HandlerId, Message, MessageKind, OwnedMessage, Payload};
+use crate::{Error, Object};
+
+/// A handler's place in its pipeline, for the length of one callback.
+///
+/// For a place that can be kept, or used from another thread, take a [`handle`](Self::handle).
+pub struct Context<'a> {
+    pub(super) below: &'a mut [Stage],
+    pub(crate) wire: Wire<'a>,
+    pub(super) id: HandlerId,
+    pub(super) phase: Phase,
+    /// The bytes that the callback was given.
+    pub(super) input: &'a [u8],
+    /// The part of `input` that it passed on first, which needs no copy.
+    pub(super) view: Option<(Range<usize>, MessageKind)>,
+    pub(super) progress: Progress,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    Inbound,
+    /// A decoder's last call, after the peer has ended its side.
+    LastInput,
+    /// The callback is part of a write, a flush or a close that has had its turn in the queue.
+    Outbound,
+}
+
+impl<'a> Context<'a> {
+    #[inline(always)]
+    pub(super) fn new(
+        below: &'a mut [Stage],
+        wire: Wire<'a>,
+        id: HandlerId,
+        phase: Phase,
+        input: &'a [u8],
+    ) -> Self {
+        Self { below, wire, id, phase, input, view: None, progress: Progress::default() }
+    }
+
+    /// This handler's identity within its pipeline.
+    #[inline]
+    pub fn id(&self) -> HandlerId {
+        self.id
+    }
+
+    /// Hands a message to the next handler, once this callback has returned.
+    /// The callback's own message, or a part of it, goes on without a copy.
+    #[inline(always)]
+    pub fn pass(&mut self, payload: impl Payload) {
+        payload.with_parts(|parts| {
+            if let [message] = parts
+                && let Some(range) = self.locate(message)
+            {
+                self.view = Some((range, message.kind()));
+            } else {
+                self.pass_copy(parts);
+            }
+        });
+    }
+
+    /// Where `message` lies in the input, if it does and is the first thing passed on.
+    #[inline(always)]
+    fn locate(&self, message: &Message<'_>) -> Option<Range<usize>> {
+        let start = message.bytes().as_ptr().addr().wrapping_sub(self.input.as_ptr().addr());
+        let inside = start < self.input.len() && message.bytes().len() <= self.input.len() - start;
+        let first = self.view.is_none() && self.wire.port.passed.is_empty();
+        (inside && first).then(|| start..start + message.bytes().len())
+    }
+
+    #[inline(never)]
+    fn pass_copy(&mut self, parts: &[Message<'_>]) {
+        self.pass_owned(OwnedMessage::join(parts));
+    }
+
+    /// Like [`pass`](Self::pass), for a message that the handler has built and no longer needs.
+    pub fn pass_owned(&mut self, message: OwnedMessage) {
+        self.pass_item(Item::Message(message));
+    }
+
+    /// Hands a user event to the next handler, in order with the messages passed on.
+    pub fn fire(&mut self, event: &Object) {
+        self.pass_item(Item::Event(event.clone()));
+    }
+
+    /// Tells the handlers after this one of an error that the channel survives, such as a skipped
+    /// frame. If none takes it, it is logged.
+    pub fn report(&mut self, error: Error) {
+        self.pass_item(Item::Error { error, closes: false });
+    }
+
+    fn pass_item(&mut self, item: Item) {
+        let port = &mut *self.wire.port;
+        if self.phase == Phase::Outbound {
+            port.strays.push_back((self.id, item));
+            port.halted = true;
+        } else {
+            port.passed.push_back(item);
+        }
+    }
+
+    /// For a decoder: how many bytes at the start of the input it has seen before and left. A search
+    /// can go on from there, which keeps the cost linear however the input is split.
+    #[inline]
+    pub fn seen(&self) -> usize {
+        self.progress.seen
+    }
+
+    /// For a decoder that returns 0: do not call it again until the input has `total` bytes. A large
+    /// frame is then read in place.
+    #[inline]
+    pub fn need(&mut self, total: usize) {
+        self.progress.need = total;
+    }
+
+    /// For a decoder: whether the peer has ended its side, so that no more bytes follow.
+    /// Bytes that it leaves now are reported as a truncated frame.
+    pub fn is_last_input(&self) -> bool {
+        self.phase == Phase::LastInput
+    }
+}

@@ -1,0 +1,191 @@
+//! Feeds decoders, and carries an unfinished frame over to the next read.
+
+use super::chain::Returned;
+use super::context::Phase;
+use super::port::Wire;
+use super::stage::Progress;
+use super::{Chain, Interests, Message};
+use crate::buffer::Buffer;
+use crate::{Error, ErrorKind};
+
+/// How many new bytes to join to a carried frame of unknown size before looking at it again.
+const SMALLEST_TOP_UP: usize = 512;
+
+/// From this many missing bytes on, the kernel fills a carried frame directly.
+const READ_IN_PLACE_FROM: usize = 16 * 1024;
+
+/// A declared size earns memory only in proportion to the bytes that have really arrived.
+const ROOM_PER_BYTE_RECEIVED: usize = 8;
+
+impl Chain {
+    /// Gives a message's bytes to the decoder at `index`, behind any that it left earlier.
+    #[inline(never)]
+    pub(super) fn feed(&mut self, wire: &mut Wire<'_>, index: usize, message: &Message<'_>) {
+        let mut progress = Progress::default();
+        let mut offset = 0;
+        // Only as much is copied as it takes to finish the carried frame; the rest is decoded where it is.
+        while let Some(waiting) = self.gap(index).as_deref_mut().filter(|it| !it.undecoded.is_empty()) {
+            let (rest, carried) = (&message.bytes()[offset..], waiting.undecoded.len());
+            if rest.is_empty() {
+                return;
+            }
+            let missing = waiting.progress.need.saturating_sub(carried);
+            let wanted = if missing > 1 { missing } else { carried.max(SMALLEST_TOP_UP) };
+            let joined = if wire.is_halted() { rest.len() } else { wanted.min(rest.len()) };
+            waiting.undecoded.extend(&rest[..joined]);
+            offset += joined;
+            if waiting.can_decode() && !self.decode_carried(wire, index, Phase::Inbound) {
+                return;
+            }
+            if let Some(waiting) = self.gap(index)
+                && waiting.undecoded.len() <= joined
+                && joined < rest.len()
+            {
+                offset -= std::mem::take(&mut waiting.undecoded).len();
+                progress = std::mem::take(&mut waiting.progress);
+                self.tidy_gap(wire.port, index);
+            }
+        }
+        let input = message.after(offset);
+        let Some(used) = self.decode(wire, index, &input, &mut progress, Phase::Inbound) else { return };
+        if used < input.bytes().len() {
+            let waiting = self.open_gap(wire.port, index);
+            waiting.undecoded = carry(&input.bytes()[used..], progress.need);
+            waiting.progress = progress;
+        }
+    }
+
+    /// Decodes the bytes that wait at `index`. Returns false if the decoder failed.
+    pub(super) fn decode_carried(&mut self, wire: &mut Wire<'_>, index: usize, phase: Phase) -> bool {
+        if !self.stages.get(index).is_some_and(|stage| stage.wants(Interests::DECODE)) {
+            self.release_undecoded(wire, index);
+            return true;
+        }
+        let waiting = self.open_gap(wire.port, index);
+        let (mut bytes, mut progress) = (std::mem::take(&mut waiting.undecoded), waiting.progress);
+        let used = self.decode(wire, index, &(&bytes).into(), &mut progress, phase);
+        let waiting = self.open_gap(wire.port, index);
+        if let Some(used) = used.filter(|used| *used < bytes.len()) {
+            bytes.consume(used);
+            let pins_a_large_block = used > 0 && bytes.len() * ROOM_PER_BYTE_RECEIVED < bytes.block_size();
+            waiting.undecoded = if pins_a_large_block { carry(&bytes, progress.need) } else { bytes };
+        }
+        waiting.progress = progress;
+        self.tidy_gap(wire.port, index);
+        used.is_some()
+    }
+
+    /// Takes messages from `input` until it runs short or the pipeline halts.
+    /// Returns how many bytes were used, or `None` if the decoder failed.
+    #[inline(never)]
+    fn decode(
+        &mut self,
+        wire: &mut Wire<'_>,
+        index: usize,
+        input: &Message<'_>,
+        progress: &mut Progress,
+        phase: Phase,
+    ) -> Option<usize> {
+        let mut rest = input.bytes();
+        let mut seen = std::mem::take(progress).seen;
+        while !rest.is_empty() {
+            if wire.is_halted() {
+                progress.seen = seen;
+                break;
+            }
+            let Returned { result, view, progress: asked } =
+                self.call(wire, index, phase, rest, |handler, cx| {
+                    cx.progress.seen = seen;
+                    handler.decode(cx, rest)
+                });
+            let used = match result {
+                Ok(used) if (1..=rest.len()).contains(&used) => used,
+                Ok(0) if view.is_none() && wire.port.passed.is_empty() => {
+                    *progress = Progress { seen: rest.len(), need: asked.need.max(rest.len() + 1) };
+                    break;
+                }
+                result => {
+                    self.fail_to_decode(
+                        wire,
+                        index,
+                        result.map_or_else(|error| error, |used| misreported(used, rest)),
+                    );
+                    return None;
+                }
+            };
+            match view {
+                Some((range, kind)) => self.forward(wire, index + 1, &input.view(&rest[range], kind)),
+                None => self.forward_slowly(wire, index + 1, None),
+            }
+            (rest, seen) = (&rest[used..], 0);
+            wire.port.count_message();
+        }
+        Some(input.bytes().len() - rest.len())
+    }
+
+    #[cold]
+    fn fail_to_decode(&mut self, wire: &mut Wire<'_>, index: usize, error: Error) {
+        self.fail(wire, index, error.clone());
+        wire.host.close(error);
+    }
+
+    /// The missing part of a large frame, for the kernel to fill, if the first reader has one.
+    #[inline]
+    pub(crate) fn unfinished_frame(&mut self) -> Option<&mut [u8]> {
+        let index = self.next(0, Interests::MESSAGE | Interests::DECODE)?;
+        let waiting = self.stages[index].waiting.as_deref_mut()?;
+        let carried = waiting.undecoded.len();
+        let missing = waiting.progress.need.checked_sub(carried).filter(|it| *it >= READ_IN_PLACE_FROM)?;
+        if waiting.undecoded.spare_capacity() < READ_IN_PLACE_FROM {
+            waiting
+                .undecoded
+                .make_room(missing.min((carried * ROOM_PER_BYTE_RECEIVED).max(READ_IN_PLACE_FROM)));
+        }
+        let room = waiting.undecoded.spare_mut();
+        let usable = missing.min(room.len());
+        Some(&mut room[..usable])
+    }
+
+    /// The kernel has put `count` bytes into the [`unfinished_frame`](Self::unfinished_frame).
+    pub(crate) fn received_in_place(&mut self, wire: &mut Wire<'_>, count: usize) -> bool {
+        let Some(index) = self.next(0, Interests::MESSAGE | Interests::DECODE) else { return true };
+        let waiting = self.open_gap(wire.port, index);
+        waiting.undecoded.commit(count);
+        !waiting.can_decode() || self.decode_carried(wire, index, Phase::Inbound)
+    }
+
+    /// After the peer's FIN: gives the first decoder that has bytes left a last look, and reports
+    /// what it leaves. Returns false once no decoder has any.
+    pub(crate) fn finish_decoding(&mut self, wire: &mut Wire<'_>) -> bool {
+        let leftover = |chain: &mut Self, index| chain.gap(index).as_ref().map_or(0, |it| it.undecoded.len());
+        let Some(index) = (0..self.stages.len()).find(|&index| leftover(self, index) > 0) else {
+            return false;
+        };
+        self.decode_carried(wire, index, Phase::LastInput);
+        if let Some(waiting) =
+            self.gap(index).as_deref_mut().filter(|it| !it.can_decode() && !it.undecoded.is_empty())
+        {
+            let size = std::mem::take(&mut waiting.undecoded).len();
+            self.tidy_gap(wire.port, index);
+            let error =
+                Error::new(ErrorKind::TruncatedFrame, format!("the input ended {size} bytes into a frame"));
+            // The half-close itself decides when to close, so that held replies still go out.
+            self.raise(wire, index, error, false);
+        }
+        true
+    }
+}
+
+fn carry(bytes: &[u8], need: usize) -> Buffer {
+    let mut carried = Buffer::internal(need.clamp(bytes.len(), bytes.len() * ROOM_PER_BYTE_RECEIVED));
+    carried.extend(bytes);
+    carried
+}
+
+#[cold]
+fn misreported(used: usize, input: &[u8]) -> Error {
+    match used {
+        0 => Error::handler("a decoder passed something on but took no bytes"),
+        _ => Error::handler(format_args!("a decoder took {used} bytes of {}", input.len())),
+    }
+}

@@ -1,0 +1,109 @@
+//! Adds, removes and replaces stages between callbacks, and moves undecoded bytes along with them.
+
+use super::context::Phase;
+use super::port::Wire;
+use super::stage::{Progress, Stage, Waiting};
+use super::{Chain, Handler, HandlerId, Interests};
+use crate::{Error, log};
+
+pub(crate) enum Edit {
+    Add(Slot, Stage),
+    Remove(HandlerId),
+}
+
+/// Where a new stage goes.
+pub(crate) enum Slot {
+    First,
+    Last,
+    Before(HandlerId),
+    After(HandlerId),
+    InsteadOf(HandlerId),
+}
+
+/// What a removed stage holds in place of its handler.
+struct Removed;
+
+impl Handler for Removed {}
+
+impl Chain {
+    /// Applies an edit that was checked against the layout. Returns a new handler's failure to start,
+    /// which only the caller can route: before the channel opens, it fails the set-up.
+    pub(crate) fn edit(&mut self, wire: &mut Wire<'_>, edit: Edit) -> Result<(), (HandlerId, Error)> {
+        let (slot, mut stage) = match edit {
+            Edit::Add(slot, stage) => (slot, stage),
+            Edit::Remove(id) => {
+                self.remove(wire, self.known(id));
+                return Ok(());
+            }
+        };
+        let index = match slot {
+            Slot::First => 0,
+            Slot::Last => self.stages.len(),
+            Slot::Before(id) => self.known(id),
+            Slot::After(id) | Slot::InsteadOf(id) => self.known(id) + 1,
+        };
+        if let Slot::InsteadOf(_) = slot {
+            // What waited for the old handler flows on into the new one, and what it passed on stays ahead.
+            self.remove(wire, index - 1);
+            if stage.is_decoder && !self.stages[index - 1].is_decoder {
+                stage.waiting = self.take_over(index, true);
+            }
+        } else {
+            stage.waiting = self.take_over(index, stage.is_decoder);
+        }
+        let (id, wants_to_know) = (stage.id, stage.wants(Interests::LIFECYCLE));
+        self.change_stages(|stages| stages.insert(index, stage));
+        if wants_to_know {
+            if let Err(error) = self.call(wire, index, Phase::Inbound, &[], |it, cx| it.on_added(cx)).result {
+                log::discard(std::mem::take(&mut wire.port.passed));
+                return Err((id, error));
+            }
+            self.forward_slowly(wire, index + 1, None);
+        }
+        Ok(())
+    }
+
+    /// Takes what a new stage at `index` must see: what waits there and, for a decoder, all that the
+    /// next decoder has not decoded yet.
+    fn take_over(&mut self, index: usize, is_decoder: bool) -> Option<Box<Waiting>> {
+        let next_decoder = (index..self.stages.len()).find(|&it| is_decoder && self.stages[it].is_decoder);
+        let mut taken: Option<Box<Waiting>> = None;
+        for gap in (index..=next_decoder.unwrap_or(index)).rev() {
+            if let Some(waiting) = self.gap(gap).take() {
+                taken.get_or_insert_default().absorb(*waiting);
+            }
+        }
+        taken
+    }
+
+    fn remove(&mut self, wire: &mut Wire<'_>, index: usize) {
+        if self.stages[index].wants(Interests::LIFECYCLE) {
+            self.notify(wire, index, |handler, cx| handler.on_removed(cx));
+        }
+        let stage = &mut self.stages[index];
+        (stage.interests, stage.removed) = (Interests::empty(), true);
+        if let Some(waiting) = &mut stage.waiting {
+            waiting.progress = Progress::default();
+        }
+        log::discard(std::mem::replace(&mut stage.handler, Box::new(Removed)));
+    }
+
+    /// Frees the places of removed handlers. No queued call may refer to them any more.
+    pub(crate) fn sweep(&mut self) {
+        let is_done = |stage: &Stage| stage.removed && stage.waiting.is_none();
+        if self.stages.iter().any(is_done) {
+            self.change_stages(|stages| stages.retain(|stage| !is_done(stage)));
+        }
+    }
+
+    fn change_stages(&mut self, change: impl FnOnce(&mut Vec<Stage>)) {
+        let mut stages = std::mem::take(&mut self.stages).into_vec();
+        stages.reserve_exact(1);
+        change(&mut stages);
+        self.stages = stages.into();
+    }
+
+    fn known(&self, id: HandlerId) -> usize {
+        self.index_of(id).expect("edits run in the order in which the layout accepted them")
+    }
+}

@@ -1,0 +1,132 @@
+//! Errors, and the events that reach every handler in turn.
+
+use super::context::Phase;
+use super::port::Wire;
+use super::{Chain, CloseReason, Context, Handler, HandlerId, Interests};
+use crate::{Error, Result, catch_panic, log};
+
+impl Chain {
+    /// Runs one inbound callback that has no message, and delivers what it passes on.
+    pub(super) fn notify(
+        &mut self,
+        wire: &mut Wire<'_>,
+        index: usize,
+        callback: impl FnOnce(&mut dyn Handler, &mut Context<'_>) -> Result<()>,
+    ) {
+        match self.call(wire, index, Phase::Inbound, &[], callback).result {
+            Ok(()) => self.forward_slowly(wire, index + 1, None),
+            Err(error) => self.fail(wire, index, error),
+        }
+    }
+
+    /// Tells each interested handler, from head to tail. Returns whether there was one.
+    #[inline]
+    pub(crate) fn announce(
+        &mut self,
+        wire: &mut Wire<'_>,
+        interest: Interests,
+        callback: impl Fn(&mut dyn Handler, &mut Context<'_>) -> Result<()>,
+    ) -> bool {
+        let mut from = 0;
+        while let Some(index) = self.next(from, interest) {
+            self.notify(wire, index, &callback);
+            from = index + 1;
+        }
+        from > 0
+    }
+
+    /// Tells each handler, from tail to head, with its writes going straight out.
+    pub(crate) fn announce_outbound(
+        &mut self,
+        wire: &mut Wire<'_>,
+        callback: impl Fn(&mut dyn Handler, &mut Context<'_>) -> Result<()>,
+    ) {
+        for index in (0..self.stages.len()).rev() {
+            if self.stages[index].wants(Interests::LIFECYCLE)
+                && let Err(error) = self.call(wire, index, Phase::Outbound, &[], &callback).result
+            {
+                self.fail(wire, index, error);
+            }
+        }
+    }
+
+    /// Runs a callback, such as a timer's, at a handler's place or at the tail.
+    /// Returns false if the handler has been removed.
+    pub(crate) fn run_at(
+        &mut self,
+        wire: &mut Wire<'_>,
+        at: HandlerId,
+        callback: impl FnOnce(Option<&mut dyn Handler>, &mut Context<'_>) -> Result<()>,
+    ) -> bool {
+        if at == HandlerId::TAIL {
+            let mut cx = Context::new(&mut self.stages, wire.reborrow(), at, Phase::Inbound, &[]);
+            match catch_panic(|| callback(None, &mut cx)) {
+                Ok(()) => self.forward_slowly(wire, self.stages.len(), None),
+                Err(error) => self.fail(wire, 0, error),
+            }
+            return true;
+        }
+        let index = self.index_of(at).filter(|&index| !self.stages[index].removed);
+        index.map(|index| self.notify(wire, index, |handler, cx| callback(Some(handler), cx))).is_some()
+    }
+
+    /// A callback at `index` has failed: nothing that it passed on is delivered.
+    #[cold]
+    pub(super) fn fail(&mut self, wire: &mut Wire<'_>, index: usize, error: Error) {
+        log::discard(std::mem::take(&mut wire.port.passed));
+        self.raise(wire, index, error, true);
+    }
+
+    /// Offers an error from the handler `at` to it and those after it. Returns whether one took it.
+    pub(crate) fn raise_at(&mut self, wire: &mut Wire<'_>, at: HandlerId, error: Error) -> bool {
+        self.raise(wire, self.index_of(at).unwrap_or(0), error, true)
+    }
+
+    #[cold]
+    pub(super) fn raise(
+        &mut self,
+        wire: &mut Wire<'_>,
+        mut from: usize,
+        mut error: Error,
+        mut closes: bool,
+    ) -> bool {
+        while let Some(index) = self.next(from, Interests::ERROR) {
+            let Err(next) =
+                self.call(wire, index, Phase::Inbound, &[], |it, cx| it.on_error(cx, &error)).result
+            else {
+                self.forward_slowly(wire, index + 1, None);
+                return true;
+            };
+            log::discard(std::mem::take(&mut wire.port.passed));
+            // A mere report closes nothing, but an error callback that fails in its own way does.
+            closes |= next.kind() != error.kind();
+            (from, error) = (index + 1, next);
+        }
+        wire.host.unhandled_error(&error, closes);
+        false
+    }
+
+    /// Ends the pipeline: `on_closed` if it had opened, then `on_removed`. Nothing travels any more.
+    pub(crate) fn dismantle(&mut self, wire: &mut Wire<'_>, reason: Option<&CloseReason>) {
+        if let Some(reason) = reason {
+            self.tell_all(wire, |handler, cx| handler.on_closed(cx, reason));
+        }
+        self.tell_all(wire, |handler, cx| handler.on_removed(cx));
+        log::discard((std::mem::take(&mut wire.port.passed), self.at_tail.take()));
+        std::mem::take(&mut self.stages).into_iter().for_each(log::discard);
+    }
+
+    fn tell_all(
+        &mut self,
+        wire: &mut Wire<'_>,
+        callback: impl Fn(&mut dyn Handler, &mut Context<'_>) -> Result<()>,
+    ) {
+        for index in 0..self.stages.len() {
+            if self.stages[index].wants(Interests::LIFECYCLE)
+                && let Err(error) = self.call(wire, index, Phase::Inbound, &[], &callback).result
+            {
+                wire.host.unhandled_error(&error, true);
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The trait that every stage of a pipeline implements.
+
+use std::any::{Any, type_name};
+use std::borrow::Cow;
+
+use super::{CloseReason, Context, Message};
+use crate::{Error, Object, Result};
+
+bitflags::bitflags! {
+    /// The events that a handler wants; the pipeline skips it for the others.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Interests: u16 {
+        /// Bytes go to [`Handler::decode`] as a stream, and not to `on_message`.
+        const DECODE = 1;
+        /// [`Handler::on_message`].
+        const MESSAGE = 1 << 1;
+        /// [`Handler::on_write`].
+        const WRITE = 1 << 2;
+        /// [`Handler::on_read_complete`].
+        const READ_COMPLETE = 1 << 3;
+        /// [`Handler::on_event`].
+        const EVENT = 1 << 4;
+        /// [`Handler::on_error`].
+        const ERROR = 1 << 5;
+        /// The rare events: added, open, writability, input closed, flush, close, closed and removed.
+        const LIFECYCLE = 1 << 6;
+    }
+}
+
+/// A handler's identity within its pipeline. Never reused there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct HandlerId(pub(crate) u32);
+
+impl HandlerId {
+    /// The place before the first handler.
+    pub(crate) const HEAD: Self = Self(0);
+    /// The place after the last handler.
+    pub(crate) const TAIL: Self = Self(u32::MAX);
+}
+
+/// One stage of a pipeline. Every method has a default that lets the event go by.
+///
+/// Callbacks run on the channel's loop, one at a time, and are never entered again while they run.
+/// Messages, user events, errors and writes go on only if the handler passes them on. Every other
+/// event reaches each handler in turn. An error or a panic goes to [`on_error`](Self::on_error),
+/// starting with this handler's own, and nothing that the failed call passed on is delivered.
+#[allow(unused_variables)]
+pub trait Handler: Any + Send {
+    /// The name to use when the handler is added without one.
+    fn name(&self) -> Cow<'static, str> {
+        let path = type_name::<Self>().split('<').next().unwrap_or_default();
+        path.rsplit("::").next().unwrap_or_default().into()
+    }
+
+    /// The events that this handler wants; read once, when it is added.
+    fn interests(&self) -> Interests {
+        Interests::all() - Interests::DECODE
+    }
+
+    /// The handler has joined the pipeline.
+    fn on_added(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The channel is connected. A handler added later does not hear this.
+    fn on_open(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Finds the next message in a stream; see [`Decoder`](super::Decoder).
+    /// Called only with [`Interests::DECODE`].
+    fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
+        cx.pass(input);
+        Ok(input.len())
+    }
+
+    /// A message has arrived.
+    fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        cx.pass(message);
+        Ok(())
+    }
+
+    /// No more messages come for now.
+    fn on_read_complete(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The backlog has passed the high water mark, or fallen back to the low one.
+    fn on_writability(&mut self, cx: &mut Context<'_>, writable: bool) -> Result<()> {
+        Ok(())
+    }
+
+    /// A user event has arrived.
+    fn on_event(&mut self, cx: &mut Context<'_>, event: &Object) -> Result<()> {
+        cx.fire(event);
+        Ok(())
+    }
+
+    /// This handler or one before it has failed. `Ok` takes the error; `Err` hands one to the next
+    /// handler. An error that nobody takes is logged and closes the channel.
+    fn on_error(&mut self, cx: &mut Context<'_>, error: &Error) -> Result<()> {
+        Err(error.clone())
+    }
+
+    /// The peer has ended its side, and every message before that has been delivered.
+    fn on_input_closed(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// A message is on its way out.
+    fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        cx.write(message)
+    }
+
+    /// `flush` was called: write whatever this handler is holding back. Runs from tail to head.
+    fn on_flush(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The output is about to end with FIN: the last chance to write. Runs from tail to head.
+    fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The channel has closed. Its user data can still be read.
+    fn on_closed(&mut self, cx: &mut Context<'_>, reason: &CloseReason) -> Result<()> {
+        Ok(())
+    }
+
+    /// The handler has left the pipeline, by an edit or because the channel closed.
+    fn on_removed(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+}

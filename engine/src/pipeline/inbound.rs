@@ -1,0 +1,153 @@
+//! Messages and user events: from the head towards the tail, one callback at a time.
+
+use super::chain::Returned;
+use super::context::Phase;
+use super::port::{Signals, Wire};
+use super::stage::{Item, Waiting};
+use super::{Chain, Interests, Message, OwnedMessage};
+use crate::log;
+
+impl Chain {
+    /// Delivers bytes from the socket. Nothing that could be delivered may be waiting.
+    pub(crate) fn receive(&mut self, wire: &mut Wire<'_>, bytes: &[u8]) {
+        self.forward_slowly(wire, 0, Some(&bytes.into()));
+    }
+
+    /// Delivers one thing that had to wait: the one nearest the tail, since that is the oldest.
+    /// While messages are halted, only events and errors can move. Returns false if nothing could.
+    #[inline]
+    pub(crate) fn resume(&mut self, wire: &mut Wire<'_>) -> bool {
+        let Some(index) = self.next_waiting(!wire.port.halted) else { return false };
+        self.resume_at(wire, index);
+        true
+    }
+
+    /// Whether anything waits that could be delivered.
+    pub(crate) fn has_waiting(&mut self) -> bool {
+        self.next_waiting(true).is_some()
+    }
+
+    #[inline]
+    fn next_waiting(&mut self, messages_flow: bool) -> Option<usize> {
+        let can_move = |waiting: &Waiting| match waiting.items.front() {
+            Some(Item::Message(_)) => messages_flow,
+            Some(_) => true,
+            None => messages_flow && waiting.can_decode(),
+        };
+        (0..=self.stages.len()).rev().find(|&index| self.gap(index).as_deref().is_some_and(can_move))
+    }
+
+    fn resume_at(&mut self, wire: &mut Wire<'_>, index: usize) {
+        let waiting = self.open_gap(wire.port, index);
+        if waiting.can_decode() && !wire.port.halted {
+            self.decode_carried(wire, index, Phase::Inbound);
+        } else if let Some(item) = waiting.pop() {
+            self.tidy_gap(wire.port, index);
+            self.deliver_item(wire, index, item);
+        }
+    }
+
+    /// Drops undecoded bytes and undelivered messages; events and errors still go out.
+    pub(crate) fn discard_messages(&mut self) {
+        for index in 0..=self.stages.len() {
+            let Some(mut waiting) = self.gap(index).take() else { continue };
+            while let Some(item) = waiting.pop() {
+                match item {
+                    Item::Message(message) => log::discard(message),
+                    _ => self.gap(index).get_or_insert_default().push(item),
+                }
+            }
+        }
+    }
+
+    fn deliver_item(&mut self, wire: &mut Wire<'_>, from: usize, item: Item) {
+        match &item {
+            Item::Message(message) => self.deliver(wire, from, &message.as_message()),
+            Item::Error { error, closes } => _ = self.raise(wire, from, error.clone(), *closes),
+            Item::Event(event) => {
+                if let Some(index) = self.next(from, Interests::EVENT) {
+                    self.notify(wire, index, |handler, cx| handler.on_event(cx, event));
+                }
+            }
+        }
+        log::discard(item);
+    }
+
+    #[inline(never)]
+    fn deliver(&mut self, wire: &mut Wire<'_>, from: usize, message: &Message<'_>) {
+        self.deliver_inline(wire, from, message);
+    }
+
+    #[inline(always)]
+    fn deliver_inline(&mut self, wire: &mut Wire<'_>, from: usize, message: &Message<'_>) {
+        let is_bytes = message.object().is_none();
+        let readers = if is_bytes { Interests::MESSAGE | Interests::DECODE } else { Interests::MESSAGE };
+        let Some(index) = self.next(from, readers) else { return wire.host.unhandled_message(message) };
+        if is_bytes && self.stages[index].wants(Interests::DECODE) {
+            return self.feed(wire, index, message);
+        }
+        let Returned { result, view, .. } =
+            self.call(wire, index, Phase::Inbound, message.bytes(), |handler, cx| {
+                handler.on_message(cx, message)
+            });
+        if let Err(error) = result {
+            return self.fail(wire, index, error);
+        }
+        if let Some((range, kind)) = view {
+            self.forward_slowly(wire, index + 1, Some(&message.view(&message.bytes()[range], kind)));
+        } else if !wire.port.passed.is_empty() {
+            self.forward_slowly(wire, index + 1, None);
+        }
+    }
+
+    /// Delivers what a callback passed on: first a view of its input, then the rest.
+    #[inline(always)]
+    pub(super) fn forward(&mut self, wire: &mut Wire<'_>, to: usize, view: &Message<'_>) {
+        if wire.port.passed.is_empty() && !wire.is_halted() {
+            self.deliver_inline(wire, to, view);
+        } else {
+            self.forward_slowly(wire, to, Some(view));
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn forward_slowly(&mut self, wire: &mut Wire<'_>, to: usize, view: Option<&Message<'_>>) {
+        // The callbacks further on need the port's queue for themselves.
+        let rest = (!wire.port.passed.is_empty()).then(|| {
+            let spare = wire.port.spare_queues.pop().unwrap_or_default();
+            std::mem::replace(&mut wire.port.passed, spare)
+        });
+        match view {
+            Some(view) if wire.is_halted() => self.open_gap(wire.port, to).push(Item::Message(view.keep())),
+            Some(view) => self.deliver(wire, to, view),
+            None => {}
+        }
+        let Some(mut rest) = rest else { return };
+        while let Some(item) = rest.pop_front() {
+            if self.must_wait(wire, to, &item) {
+                self.open_gap(wire.port, to).push(item);
+            } else {
+                self.deliver_item(wire, to, item);
+                wire.port.count_message();
+            }
+        }
+        wire.port.spare_queues.push(rest);
+    }
+
+    fn must_wait(&mut self, wire: &Wire<'_>, to: usize, item: &Item) -> bool {
+        match item {
+            Item::Message(_) => wire.is_halted(),
+            _ => {
+                wire.signals.any(Signals::URGENT)
+                    || self.gap(to).as_ref().is_some_and(|it| !it.items.is_empty())
+            }
+        }
+    }
+
+    /// Hands on the bytes of a stage that no longer decodes.
+    pub(super) fn release_undecoded(&mut self, wire: &mut Wire<'_>, index: usize) {
+        let bytes = std::mem::take(&mut self.open_gap(wire.port, index).undecoded);
+        self.tidy_gap(wire.port, index);
+        self.deliver_item(wire, index, Item::Message(OwnedMessage::Binary(bytes)));
+    }
+}

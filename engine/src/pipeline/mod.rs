@@ -1,0 +1,41 @@
+//! Handlers, and how events travel through them. Knows no socket and no clock.
+//!
+//! Inbound events run from the head (index 0) to the tail. A handler's context holds the stages below
+//! it, so a write is a plain nested call; what it passes up is noted, and delivered once it has
+//! returned. Whatever cannot be delivered yet waits in front of the stage that is to get it.
+
+mod adapters;
+pub(crate) mod blocking;
+mod chain;
+mod close_reason;
+mod context;
+mod decoding;
+mod editing;
+mod events;
+mod handler;
+mod inbound;
+mod layout;
+mod message;
+mod outbound;
+mod payload;
+mod port;
+mod promise;
+mod send_buffer;
+mod stage;
+
+pub use adapters::{Decoder, Encoder, decoder, encoder, on_message};
+pub use blocking::is_loop_thread;
+pub use close_reason::CloseReason;
+pub use context::Context;
+pub use handler::{Handler, HandlerId, Interests};
+pub use message::{Message, MessageKind, OwnedMessage};
+pub use payload::Payload;
+pub use promise::{Completer, Promise};
+
+pub(crate) use chain::Chain;
+pub(crate) use editing::{Edit, Slot};
+pub(crate) use layout::{Layout, LayoutCache};
+pub(crate) use message::SHARE_FROM;
+pub(crate) use port::{Admission, Host, Port, Signals, Wire};
+pub(crate) use promise::{Executor, Job};
+pub(crate) use stage::{Item, Stage};

@@ -1,0 +1,126 @@
+//! What connects a pipeline to the channel that runs it.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::send_buffer::SendBuffer;
+use super::stage::{Item, Waiting};
+use super::{Completer, HandlerId, Layout, Message};
+use crate::sync::atomic::{AtomicU8, Ordering};
+use crate::{Error, Result};
+
+/// The channel, as its pipeline sees it. Only slow paths come here.
+pub(crate) trait Host {
+    /// Decides on a write that cannot simply run: see [`Port::guarded`] and [`Signals::MAIL`].
+    fn admit(&mut self, port: &mut Port) -> Result<Admission>;
+
+    /// Queues a write behind the calls that came before it.
+    fn defer(&mut self, from: HandlerId, parts: &[Message<'_>], promise: Option<Completer<()>>)
+    -> Result<()>;
+
+    /// Takes bytes that the send buffer did not.
+    fn send(&mut self, port: &mut Port, parts: &[Message<'_>]);
+
+    /// How many bytes have been written since the channel opened.
+    fn position(&mut self, port: &Port) -> u64;
+
+    /// Keeps `promise` once the kernel has everything written since `start`.
+    fn promise_sent(&mut self, port: &Port, start: u64, promise: Completer<()>);
+
+    /// A message has passed the last handler.
+    fn unhandled_message(&mut self, message: &Message<'_>);
+
+    /// An error has passed the last handler.
+    fn unhandled_error(&mut self, error: &Error, closes: bool);
+
+    /// Closes the channel because of `error`.
+    fn close(&mut self, error: Error);
+
+    fn layout(&self) -> Arc<Layout>;
+
+    /// The channel's public handle, whose type lives a layer above.
+    fn handle(&self) -> &dyn Any;
+}
+
+pub(crate) enum Admission {
+    Now,
+    Later,
+}
+
+/// Bits that other threads raise under the channel's lock, and that the loop reads without it.
+#[derive(Debug, Default)]
+pub(crate) struct Signals(AtomicU8);
+
+impl Signals {
+    /// Earlier calls are queued, so a write has to queue behind them.
+    pub(crate) const MAIL: u8 = 1;
+    /// One of them must take effect before the next message.
+    pub(crate) const URGENT: u8 = 1 << 1;
+    pub(crate) const UNWRITABLE: u8 = 1 << 2;
+    /// The channel takes no more writes.
+    pub(crate) const ENDED: u8 = 1 << 3;
+
+    #[inline(always)]
+    pub(crate) fn any(&self, bits: u8) -> bool {
+        self.0.load(Ordering::Acquire) & bits != 0
+    }
+
+    /// Only under the channel's lock, which is why a plain store will do.
+    pub(crate) fn set(&self, bits: u8, on: bool) {
+        let before = self.0.load(Ordering::Relaxed);
+        self.0.store(if on { before | bits } else { before & !bits }, Ordering::Release);
+    }
+}
+
+/// A loop's scratch state, lent to whichever pipeline it is running.
+#[derive(Default)]
+pub(crate) struct Port {
+    pub(crate) send_buffer: SendBuffer,
+    /// Writes must ask the host first: the socket is behind, or the output is ending.
+    pub(crate) guarded: bool,
+    /// Messages must wait where they are.
+    pub(crate) halted: bool,
+    /// What is left of the channel's budget of messages.
+    pub(crate) messages_left: usize,
+    /// Where a write failed on its way out, and why.
+    pub(crate) write_failure: Option<(HandlerId, Error)>,
+    /// What handlers passed up from outbound callbacks, while the stages above them were running.
+    pub(crate) strays: VecDeque<(HandlerId, Item)>,
+    /// What the running callback has passed on.
+    pub(super) passed: VecDeque<Item>,
+    /// Emptied containers, so that steady traffic allocates nothing.
+    pub(super) spare_queues: Vec<VecDeque<Item>>,
+    pub(super) spare_waiting: Option<Box<Waiting>>,
+}
+
+/// Everything outside the chain that a callback can reach.
+pub(crate) struct Wire<'a> {
+    pub(crate) port: &'a mut Port,
+    pub(crate) host: &'a mut dyn Host,
+    pub(crate) signals: &'a Signals,
+}
+
+impl Wire<'_> {
+    #[inline(always)]
+    pub(super) fn reborrow(&mut self) -> Wire<'_> {
+        Wire { port: self.port, host: self.host, signals: self.signals }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_halted(&self) -> bool {
+        self.port.halted || self.signals.any(Signals::URGENT)
+    }
+}
+
+impl Port {
+    /// Charges one message to the channel's budget.
+    #[inline(always)]
+    pub(crate) fn count_message(&mut self) {
+        if self.messages_left > 1 {
+            self.messages_left -= 1;
+        } else {
+            (self.messages_left, self.halted) = (0, true);
+        }
+    }
+}

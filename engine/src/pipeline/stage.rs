@@ -1,0 +1,99 @@
+//! One place in a pipeline: a handler, and what waits in front of it.
+
+use std::collections::VecDeque;
+
+use super::{Handler, HandlerId, Interests, OwnedMessage};
+use crate::buffer::Buffer;
+use crate::{Error, Object};
+
+pub(crate) struct Stage {
+    pub(super) handler: Box<dyn Handler>,
+    pub(super) waiting: Option<Box<Waiting>>,
+    pub(super) id: HandlerId,
+    pub(super) interests: Interests,
+    /// Stays set after removal, so that a decoder added next still finds this one's bytes.
+    pub(super) is_decoder: bool,
+    /// A removed stage keeps its place until nothing queued refers to it.
+    pub(super) removed: bool,
+}
+
+impl Stage {
+    pub(crate) fn new(id: HandlerId, interests: Interests, handler: Box<dyn Handler>) -> Self {
+        let is_decoder = interests.contains(Interests::DECODE);
+        Self { handler, waiting: None, id, interests, is_decoder, removed: false }
+    }
+
+    #[inline(always)]
+    pub(super) fn wants(&self, any_of: Interests) -> bool {
+        self.interests.intersects(any_of)
+    }
+}
+
+/// Something on its way to the tail.
+pub(crate) enum Item {
+    Message(OwnedMessage),
+    Event(Object),
+    /// `closes` says what happens if no handler takes it.
+    Error {
+        error: Error,
+        closes: bool,
+    },
+}
+
+/// What has reached a stage but not its handler. Undecoded bytes are older than the items.
+#[derive(Default)]
+pub(super) struct Waiting {
+    pub(super) undecoded: Buffer,
+    pub(super) progress: Progress,
+    pub(super) items: VecDeque<Item>,
+    /// The memory that the items hold.
+    item_bytes: usize,
+}
+
+/// How far a decoder has come with an unfinished frame. The pipeline keeps this, and not the decoder,
+/// so that it can be reset when the bytes move to another.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    /// How many of the bytes the decoder has seen before.
+    pub(super) seen: usize,
+    /// How many there must be before another look is of any use.
+    pub(super) need: usize,
+}
+
+impl Waiting {
+    pub(super) fn is_empty(&self) -> bool {
+        self.undecoded.is_empty() && self.items.is_empty()
+    }
+
+    pub(super) fn can_decode(&self) -> bool {
+        self.undecoded.len() >= self.progress.need.max(1)
+    }
+
+    pub(super) fn held_bytes(&self) -> usize {
+        self.undecoded.block_size() + self.item_bytes
+    }
+
+    pub(super) fn push(&mut self, item: Item) {
+        self.item_bytes += item.size();
+        self.items.push_back(item);
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Item> {
+        self.items.pop_front().inspect(|item| self.item_bytes -= item.size())
+    }
+
+    /// Moves everything in `newer` behind what is here, as plain items.
+    pub(super) fn absorb(&mut self, mut newer: Waiting) {
+        if !newer.undecoded.is_empty() {
+            self.push(Item::Message(OwnedMessage::Binary(std::mem::take(&mut newer.undecoded))));
+        }
+        newer.items.into_iter().for_each(|item| self.push(item));
+    }
+}
+
+impl Item {
+    fn size(&self) -> usize {
+        let payload = if let Self::Message(message) = self { message.as_message().bytes().len() } else { 0 };
+        size_of::<Self>() + payload
+    }
+}

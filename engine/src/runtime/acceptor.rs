@@ -1,0 +1,129 @@
+//! The loop's side of a listener: accepts, and deals the connections out.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mio::Registry;
+use socket2::Socket;
+
+use super::listener::Bound;
+use super::tasks::Task;
+use super::{EventLoop, Listener, socket_options, stream};
+use crate::channel::{Connection, Outcome, Settings};
+use crate::log::{self, Level};
+use crate::sys::socket::{self as sys, Lent};
+use crate::{Address, Channel, CloseReason, Completer, Pipeline, Result};
+
+/// With no descriptors left, no event says when there are some again.
+const RETRY_AFTER: Duration = Duration::from_millis(50);
+const WARN_EVERY: Duration = Duration::from_secs(10);
+
+/// What a listener does with its connections.
+pub(super) struct Service {
+    pub(super) setup: Box<dyn Fn(&Pipeline) -> Result<()> + Send + Sync>,
+    pub(super) workers: Vec<(EventLoop, Arc<Settings>)>,
+}
+
+pub(super) struct Acceptor {
+    bound: Bound,
+    pub(super) listener: Listener,
+    service: Arc<Service>,
+    closed: Completer<()>,
+    next_worker: usize,
+    /// The last connection's local address, which the next most likely shares.
+    local: Arc<Address>,
+    pub(super) retry_at: Option<Instant>,
+    warned_at: Option<Instant>,
+}
+
+impl Acceptor {
+    pub(super) fn new(bound: Bound, listener: Listener, service: Service, closed: Completer<()>) -> Self {
+        let (local, service) = (Arc::new(listener.address().clone()), Arc::new(service));
+        Self { bound, listener, service, closed, next_worker: 0, local, retry_at: None, warned_at: None }
+    }
+
+    pub(super) fn socket(&self) -> &Socket {
+        &self.bound.socket
+    }
+
+    pub(super) fn accept(&mut self, budget: usize, now: Instant) -> Outcome {
+        self.retry_at = None;
+        for _ in 0..budget {
+            match sys::accept(self.socket()) {
+                Ok((socket, peer)) => self.deal(socket, Address::from_system(&peer)),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Outcome::Idle,
+                Err(error) if sys::concerns_one_connection(&error) => {}
+                Err(error) => {
+                    if self.warned_at.is_none_or(|last| now - last >= WARN_EVERY) {
+                        self.warned_at = Some(now);
+                        log::warning!(
+                            "cannot accept on {}: {error}; clients wait meanwhile",
+                            self.listener.address()
+                        );
+                    }
+                    self.retry_at = Some(now + RETRY_AFTER);
+                    return Outcome::Idle;
+                }
+            }
+        }
+        Outcome::Unfinished
+    }
+
+    fn deal(&mut self, socket: Socket, peer: Address) {
+        if matches!(self.listener.address(), Address::Ip(bound) if bound.ip().is_unspecified())
+            && let Ok(local) = socket.local_addr().map(|local| Address::from_system(&local))
+            && local != *self.local
+        {
+            self.local = Arc::new(local);
+        }
+        let worker = self.next_worker;
+        self.next_worker = (worker + 1) % self.service.workers.len();
+        let accepted =
+            Accepted { socket, peer, local: self.local.clone(), service: self.service.clone(), worker };
+        // A loop that has ended drops the socket, which closes it.
+        let _ = self.service.workers[worker].0.post(Task::Adopt(Box::new(accepted)));
+    }
+
+    pub(super) fn close(self, registry: &Registry) {
+        stream::deregister(registry, self.socket());
+        drop(self.bound);
+        log::discard(self.service);
+        self.closed.complete(Ok(()));
+    }
+}
+
+/// A connection on its way to the loop that will serve it.
+pub(super) struct Accepted {
+    socket: Socket,
+    peer: Address,
+    local: Arc<Address>,
+    service: Arc<Service>,
+    worker: usize,
+}
+
+impl Accepted {
+    /// Makes the channel and runs the user's set-up. A failure costs this connection only.
+    pub(super) fn open(self, registry: &Registry, slot: usize) -> Option<(Connection, Socket)> {
+        let Self { socket, peer, local, service, worker } = self;
+        let settings = &service.workers[worker].1;
+        let is_unix = matches!(peer, Address::Unix(_));
+        let channel = Channel::new(settings.clone(), peer);
+        let prepare = || {
+            if is_unix {
+                socket_options::apply(&socket, &settings.options, false)?;
+            }
+            channel.set_connected(None, local, Some(Lent::new(&socket)));
+            channel.set_up(&service.setup)?;
+            Result::Ok(stream::register(registry, &socket, slot)?)
+        };
+        if let Err(error) = prepare() {
+            log::write(Level::Error, Some(&error), format_args!("{channel}: the set-up failed: {error}"));
+            channel.abandon(CloseReason::Error(error));
+            sys::reset(&socket);
+            return None;
+        }
+        channel.attach(slot as u32);
+        Some((Connection::new(channel, None), socket))
+    }
+}

@@ -1,0 +1,70 @@
+//! Starts a connect, from any thread.
+
+use std::time::{Duration, Instant};
+
+use super::EventLoop;
+use super::connector::Connector;
+use super::event_loop::stopped;
+use super::tasks::Task;
+use crate::options::Options;
+use crate::{Channel, ConnectionOptions, IntoAddress, Pipeline, Promise, Result};
+
+/// A connect in progress.
+#[derive(Clone, Debug)]
+#[must_use = "a failed connect is reported only through its promise"]
+pub struct Connecting {
+    channel: Channel,
+    promise: Promise<Channel>,
+}
+
+impl Connecting {
+    /// The channel. It takes writes already, and sends them once it is connected.
+    pub fn channel(&self) -> &Channel {
+        &self.channel
+    }
+
+    /// Kept after the open event. If it fails, no handler has heard of the channel.
+    pub fn promise(&self) -> &Promise<Channel> {
+        &self.promise
+    }
+
+    /// Waits for the channel to open.
+    pub fn wait(&self, timeout: Duration) -> Result<Channel> {
+        self.promise.wait(timeout)
+    }
+
+    /// Gives up the connect. Returns false if it has ended already.
+    pub fn cancel(&self) -> bool {
+        self.promise.cancel()
+    }
+}
+
+impl EventLoop {
+    /// Connects from this loop. A name is resolved on another thread, and each of its addresses is tried.
+    ///
+    /// `setup` runs on the calling thread before this returns, so that early writes pass through its
+    /// handlers. Its error goes to the promise.
+    pub fn connect(
+        &self,
+        address: impl IntoAddress,
+        options: ConnectionOptions,
+        setup: impl FnOnce(&Pipeline) -> Result<()>,
+    ) -> Result<Connecting> {
+        let address = address.into_address()?;
+        options.validate()?;
+        self.0.common.check_running()?;
+        let deadline = Instant::now() + options.connect_timeout;
+        let channel = Channel::new(self.settings(options, false), address.clone());
+        let to_abort = channel.clone();
+        let (promise, opening) =
+            Promise::on_loop(self.0.clone(), Some(Box::new(move || drop(to_abort.abort()))));
+
+        let connector = Box::new(Connector::new(channel.clone(), opening, address, deadline));
+        if let Err(error) = channel.set_up(setup) {
+            connector.fail(error);
+        } else if let Err(connector) = self.0.inbox.push_with(connector, Task::Connect) {
+            connector.fail(stopped());
+        }
+        Ok(Connecting { channel, promise })
+    }
+}

@@ -1,0 +1,175 @@
+//! The handle to a loop that any thread may hold.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, ThreadId};
+use std::time::Instant;
+
+use super::Hooks;
+use super::inbox::{Inbox, Wake};
+use super::resolver::Resolver;
+use super::tasks::Task;
+use crate::channel::{Budget, Home, Scheduled, Settings, TurnLimits};
+use crate::pipeline::{Executor, Job};
+use crate::stats::Counters;
+use crate::sync::Mutex;
+use crate::sys::fork::Process;
+use crate::{Channel, ConnectionOptions, Error, ErrorKind, Result, Schedule, Timer, log};
+
+/// The budgets of one turn.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) channel: TurnLimits,
+    pub(crate) accepts: usize,
+    pub(crate) tasks: usize,
+}
+
+/// What the loops of one engine share.
+pub(crate) struct Common {
+    pub(crate) budget: Arc<Budget>,
+    pub(crate) counters: Arc<Counters>,
+    pub(crate) hooks: Arc<dyn Hooks>,
+    pub(crate) process: Process,
+    pub(crate) is_stopping: AtomicBool,
+    pub(super) limits: Limits,
+    pub(super) resolver: Arc<Resolver>,
+}
+
+impl Common {
+    pub(crate) fn new(memory_budget: usize, limits: Limits, hooks: Arc<dyn Hooks>) -> Arc<Self> {
+        Arc::new(Self {
+            budget: Budget::new(memory_budget),
+            counters: Arc::default(),
+            resolver: Resolver::new(hooks.clone()),
+            hooks,
+            process: Process::current(),
+            is_stopping: AtomicBool::new(false),
+            limits,
+        })
+    }
+
+    /// Whether new sockets may still be made.
+    pub(crate) fn check_running(&self) -> Result<()> {
+        self.process.check()?;
+        if self.is_stopping.load(Ordering::Acquire) { Err(stopped()) } else { Ok(()) }
+    }
+}
+
+pub(super) fn stopped() -> Error {
+    Error::new(ErrorKind::Closed, "the engine has been stopped")
+}
+
+/// One of an engine's loops. Clones are cheap, and any thread may use them.
+#[derive(Clone)]
+pub struct EventLoop(pub(super) Arc<Shared>);
+
+pub(super) struct Shared {
+    pub(super) inbox: Inbox<Task, mio::Waker>,
+    pub(super) common: Arc<Common>,
+    index: usize,
+    /// For a loop on a caller's thread: the thread that made it, or that turned it last.
+    driver: Mutex<Option<ThreadId>>,
+}
+
+impl EventLoop {
+    pub(super) fn new(index: usize, common: Arc<Common>, waker: mio::Waker) -> Self {
+        Self(Arc::new(Shared { inbox: Inbox::new(waker), common, index, driver: Mutex::default() }))
+    }
+
+    /// This loop's number within its engine, from 0.
+    pub fn index(&self) -> usize {
+        self.0.index
+    }
+
+    /// Runs `task` on this loop, after those queued before it. A task that is accepted always runs,
+    /// even if the engine stops first.
+    pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<()> {
+        self.post(Task::Run(Box::new(task)))
+    }
+
+    /// Runs `callback` on this loop, until the timer is cancelled or the engine stops.
+    pub fn schedule(
+        &self,
+        when: impl Into<Schedule>,
+        callback: impl FnMut() + Send + 'static,
+    ) -> Result<Timer> {
+        let callback: Box<dyn FnMut() + Send> = Box::new(callback);
+        let (scheduled, timer) =
+            Scheduled::new(when.into(), Instant::now(), &self.0.common.counters, callback)?;
+        self.post(Task::Timer(scheduled)).map(|()| timer)
+    }
+
+    /// Closes everything on this loop, and aborts what is left at `deadline`.
+    pub(crate) fn stop(&self, deadline: Instant) {
+        let _ = self.post(Task::Stop(deadline));
+    }
+
+    pub(crate) fn drive_from_this_thread(&self) {
+        *self.0.driver.lock() = Some(thread::current().id());
+    }
+
+    pub(crate) fn is_driven_by_this_thread(&self) -> bool {
+        self.0.is_driven_by_this_thread()
+    }
+
+    pub(super) fn post(&self, task: Task) -> Result<()> {
+        self.0.common.process.check()?;
+        self.0.inbox.push(task).map_err(|_| stopped())
+    }
+
+    pub(super) fn settings(&self, options: ConnectionOptions, accepted: bool) -> Arc<Settings> {
+        let Common { budget, counters, process, .. } = &*self.0.common;
+        let (budget, counters, process) = (budget.clone(), counters.clone(), *process);
+        Arc::new(Settings { options, accepted, home: self.0.clone(), budget, counters, process })
+    }
+}
+
+impl Channel {
+    /// The loop that this channel lives on; a test channel has none.
+    pub fn event_loop(&self) -> Option<EventLoop> {
+        let home: Arc<dyn Any + Send + Sync> = self.settings().home.clone();
+        home.downcast().ok().map(EventLoop)
+    }
+}
+
+impl Executor for Shared {
+    fn execute(&self, job: Job) -> Result<(), Job> {
+        self.inbox.push_with(job, Task::Run)
+    }
+
+    fn is_driven_by_this_thread(&self) -> bool {
+        self.driver.lock().is_some_and(|driver| driver == thread::current().id())
+    }
+}
+
+impl Home for Shared {
+    fn notify(&self, slot: u32) {
+        self.inbox.notify(slot);
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+}
+
+impl Wake for mio::Waker {
+    fn wake(&self) {
+        if let Err(error) = mio::Waker::wake(self) {
+            log::warning!("cannot wake a loop: {error}");
+        }
+    }
+}
+
+impl PartialEq for EventLoop {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Debug for EventLoop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "EventLoop({})", self.index())
+    }
+}

@@ -1,0 +1,23 @@
+//! Where a host takes part in an engine's work.
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+
+/// Calls that an engine makes around its loops' turns, and for names. Every method has a default.
+pub trait Hooks: Send + Sync + 'static {
+    /// A loop has run its callbacks and is about to poll, or to return to its caller. A language
+    /// runtime releases its lock here, having taken it at the turn's first callback.
+    fn turn_ended(&self) {}
+
+    /// One of the engine's threads is about to end.
+    fn thread_ending(&self) {}
+
+    /// Finds the addresses of `host`, in the order in which to try them. Never called on a loop's
+    /// thread, so it may block. The default is the system's resolver.
+    fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+        (host, port).to_socket_addrs().map(Vec::from_iter)
+    }
+}
+
+/// The defaults.
+impl Hooks for () {}

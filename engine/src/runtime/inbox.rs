@@ -1,0 +1,105 @@
+//! The queue through which other threads reach a loop. They wake it only if it sleeps.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::sync::{Mutex, MutexGuard};
+
+/// A queue that has grown past this in a burst gives the memory back.
+const LARGEST_IDLE_QUEUE: usize = 1024;
+
+pub(super) trait Wake {
+    /// Ends the loop's current sleep, or its next one.
+    fn wake(&self);
+}
+
+pub(super) struct Inbox<T, W>(Mutex<State<T, W>>);
+
+struct State<T, W> {
+    tasks: VecDeque<T>,
+    /// Connections that have mail. Apart from the tasks, so that a flood of those cannot delay writes.
+    notified: Vec<u32>,
+    is_asleep: bool,
+    /// Gone once the loop has ended.
+    waker: Option<Arc<W>>,
+}
+
+impl<T, W: Wake> Inbox<T, W> {
+    /// A loop that has not turned yet counts as asleep.
+    pub(super) fn new(waker: W) -> Self {
+        let waker = Some(Arc::new(waker));
+        Self(Mutex::new(State { tasks: VecDeque::new(), notified: Vec::new(), is_asleep: true, waker }))
+    }
+
+    /// Queues `task`, or hands it back if the loop has ended.
+    pub(super) fn push(&self, task: T) -> Result<(), T> {
+        self.push_with(task, |task| task)
+    }
+
+    /// Like `push`, wrapping `value` only once it is sure to be taken.
+    pub(super) fn push_with<V>(&self, value: V, wrap: impl FnOnce(V) -> T) -> Result<(), V> {
+        let mut state = self.0.lock();
+        if state.waker.is_none() {
+            return Err(value);
+        }
+        state.tasks.push_back(wrap(value));
+        Self::wake(state);
+        Ok(())
+    }
+
+    pub(super) fn notify(&self, slot: u32) {
+        let mut state = self.0.lock();
+        if state.waker.is_some() && state.notified.last() != Some(&slot) {
+            state.notified.push(slot);
+            Self::wake(state);
+        }
+    }
+
+    fn wake(mut state: MutexGuard<'_, State<T, W>>) {
+        if std::mem::take(&mut state.is_asleep) {
+            let waker = state.waker.clone();
+            drop(state);
+            waker.inspect(|waker| waker.wake());
+        }
+    }
+
+    /// Returns whether the loop may sleep; whatever comes after that wakes it.
+    pub(super) fn try_sleep(&self) -> bool {
+        let mut state = self.0.lock();
+        state.is_asleep = state.tasks.is_empty() && state.notified.is_empty();
+        state.is_asleep
+    }
+
+    /// For a loop that its host polls: counts it as asleep, and wakes it at once if it has work.
+    pub(super) fn hand_to_host(&self, has_work: bool) {
+        let mut state = self.0.lock();
+        state.is_asleep = true;
+        if has_work || !state.tasks.is_empty() || !state.notified.is_empty() {
+            Self::wake(state);
+        }
+    }
+
+    pub(super) fn set_awake(&self) {
+        self.0.lock().is_asleep = false;
+    }
+
+    pub(super) fn take_tasks(&self, limit: usize, into: &mut Vec<T>) {
+        let tasks = &mut self.0.lock().tasks;
+        into.extend(tasks.drain(..limit.min(tasks.len())));
+        if tasks.is_empty() {
+            tasks.shrink_to(LARGEST_IDLE_QUEUE);
+        }
+    }
+
+    /// `into` must be empty.
+    pub(super) fn take_notified(&self, into: &mut Vec<u32>) {
+        std::mem::swap(&mut self.0.lock().notified, into);
+    }
+
+    /// Refuses all further tasks, and returns those that are left.
+    pub(super) fn close(&self) -> VecDeque<T> {
+        let mut state = self.0.lock();
+        (state.waker, state.notified) = (None, Vec::new());
+        std::mem::take(&mut state.tasks)
+    }
+}

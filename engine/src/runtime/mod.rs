@@ -1,0 +1,23 @@
+//! Event loops on mio, and the sockets that they serve.
+
+mod acceptor;
+mod connect;
+mod connector;
+mod event_loop;
+mod hooks;
+mod inbox;
+mod listener;
+mod reactor;
+mod resolver;
+mod socket_options;
+mod stream;
+mod tasks;
+
+pub use connect::Connecting;
+pub use event_loop::EventLoop;
+pub use hooks::Hooks;
+pub use listener::{Listener, ListenerOptions};
+
+pub(crate) use event_loop::{Common, Limits};
+pub(crate) use listener::Bound;
+pub(crate) use reactor::Reactor;

@@ -1,0 +1,305 @@
+//! One loop's turn: poll, then sockets, timers, tasks and mail, each within its budget.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mio::{Events, Poll, Token, Waker};
+use slab::Slab;
+use socket2::Socket;
+
+use super::acceptor::Acceptor;
+use super::connector::{Connector, Progress};
+use super::stream::{self, Stream};
+use super::tasks::{LoopTimer, Task};
+use super::{Common, EventLoop};
+use crate::channel::{Connection, Outcome, Readiness, TimerQueue, Transport, Workspace};
+use crate::log::{self, Level};
+use crate::pipeline::blocking::InLoop;
+use crate::{CloseReason, Error, Result, buffer, catch_panic};
+
+const WAKER: Token = Token(usize::MAX);
+const EVENTS_PER_POLL: usize = 1024;
+
+/// How often mail that answers mail, from channel to channel, is followed within one turn.
+const MAIL_ROUNDS: usize = 4;
+
+const TRIM_POOL_EVERY: Duration = Duration::from_secs(1);
+
+pub(super) enum Entry {
+    Open(Connection, Option<Socket>),
+    Connecting(Box<Connector>),
+    Listening(Box<Acceptor>),
+}
+
+impl Entry {
+    #[inline]
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        match self {
+            Self::Open(connection, _) => connection.deadline(),
+            Self::Connecting(connector) => Some(connector.deadline()),
+            Self::Listening(acceptor) => acceptor.retry_at,
+        }
+    }
+}
+
+/// A slot may be visited for no reason, after it has changed hands. Every entry puts up with that.
+pub(crate) struct Reactor {
+    pub(super) handle: EventLoop,
+    pub(super) common: Arc<Common>,
+    pub(super) poll: Poll,
+    pub(super) entries: Slab<Entry>,
+    pub(super) workspace: Workspace,
+    /// Each entry's deadline, with its slot.
+    deadlines: BTreeSet<(Instant, usize)>,
+    pub(super) timers: TimerQueue<LoopTimer>,
+    /// Slots whose work a budget cut off. No event will announce it again.
+    unfinished: Vec<usize>,
+    trim_at: Option<Instant>,
+    /// Set once the loop is stopping: when to abort what is still open.
+    pub(super) stop_at: Option<Instant>,
+    /// A loop that only accepts ends with its listener.
+    pub(super) only_accepts: bool,
+    pub(super) has_ended: bool,
+    scratch: Option<Box<Scratch>>,
+}
+
+/// Lists that each turn fills and empties.
+struct Scratch {
+    events: Events,
+    tasks: Vec<Task>,
+    notified: Vec<u32>,
+    resumed: Vec<usize>,
+}
+
+impl Reactor {
+    pub(crate) fn new(index: usize, common: &Arc<Common>, only_accepts: bool) -> Result<Self> {
+        let failure = |error| Error::io("make an event loop", &error);
+        let poll = Poll::new().map_err(failure)?;
+        let waker = Waker::new(poll.registry(), WAKER).map_err(failure)?;
+        let events = Events::with_capacity(EVENTS_PER_POLL);
+        Ok(Self {
+            handle: EventLoop::new(index, common.clone(), waker),
+            common: common.clone(),
+            poll,
+            entries: Slab::new(),
+            workspace: Workspace::new(common.limits.channel, Instant::now()),
+            deadlines: BTreeSet::new(),
+            timers: TimerQueue::default(),
+            unfinished: Vec::new(),
+            trim_at: None,
+            stop_at: None,
+            only_accepts,
+            has_ended: false,
+            scratch: Some(Box::new(Scratch {
+                events,
+                tasks: Vec::new(),
+                notified: Vec::new(),
+                resumed: Vec::new(),
+            })),
+        })
+    }
+
+    pub(crate) fn handle(&self) -> &EventLoop {
+        &self.handle
+    }
+
+    pub(crate) fn descriptor(&self) -> RawFd {
+        self.poll.as_raw_fd()
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    /// How long the loop may sleep before a timer is due.
+    pub(crate) fn next_timeout(&self) -> Option<Duration> {
+        let deadlines =
+            [self.deadlines.first().map(|it| it.0), self.timers.deadline(), self.trim_at, self.stop_at];
+        deadlines.into_iter().flatten().min().map(|next| next.saturating_duration_since(Instant::now()))
+    }
+
+    /// Between turns a host's loop sleeps in our place, so from here on new work must wake that.
+    pub(crate) fn hand_to_host(&self) {
+        self.handle.0.inbox.hand_to_host(!self.unfinished.is_empty());
+    }
+
+    /// Waits for work, for at most `longest_wait`, and does it.
+    pub(crate) fn turn(&mut self, longest_wait: Option<Duration>) {
+        let Some(mut scratch) = self.scratch.take() else { return };
+        self.wait(&mut scratch.events, longest_wait);
+        let in_loop = InLoop::enter();
+        self.workspace.now = Instant::now();
+
+        std::mem::swap(&mut scratch.resumed, &mut self.unfinished);
+        scratch.resumed.sort_unstable();
+        scratch.resumed.dedup();
+        for event in &scratch.events {
+            let slot = event.token().0;
+            // One visit a turn is a channel's share.
+            if let Ok(index) = scratch.resumed.binary_search(&slot) {
+                scratch.resumed.remove(index);
+            }
+            self.visit(slot, stream::readiness(event));
+        }
+        scratch.resumed.drain(..).for_each(|slot| self.visit(slot, Readiness::empty()));
+        self.run_timers();
+        self.handle.0.inbox.take_tasks(self.common.limits.tasks, &mut scratch.tasks);
+        scratch.tasks.drain(..).for_each(|task| self.run_task(task));
+        self.deliver_mail(&mut scratch.notified);
+        self.trim_pool();
+        self.advance_stop();
+
+        self.scratch = (!self.has_ended).then_some(scratch);
+        self.common.hooks.turn_ended();
+        drop(in_loop);
+    }
+
+    fn wait(&mut self, events: &mut Events, longest_wait: Option<Duration>) {
+        let inbox = &self.handle.0.inbox;
+        let may_sleep = self.unfinished.is_empty() && inbox.try_sleep();
+        let timeout = if may_sleep {
+            self.next_timeout().into_iter().chain(longest_wait).min()
+        } else {
+            Some(Duration::ZERO)
+        };
+        if let Err(error) = self.poll.poll(events, timeout)
+            && error.kind() != io::ErrorKind::Interrupted
+        {
+            // Only a host that closed our descriptor gets here, and no later poll would work either.
+            log::write(
+                Level::Error,
+                None,
+                format_args!("loop {} cannot poll, and stops: {error}", self.handle.index()),
+            );
+            self.stop_at = Some(Instant::now());
+        }
+        inbox.set_awake();
+    }
+
+    fn run_timers(&mut self) {
+        let now = self.workspace.now;
+        let due: smallvec::SmallVec<[usize; 16]> = self
+            .deadlines
+            .iter()
+            .take_while(|it| it.0 <= now)
+            .take(self.common.limits.tasks)
+            .map(|it| it.1)
+            .collect();
+        due.into_iter().for_each(|slot| self.visit(slot, Readiness::empty()));
+        for _ in 0..self.common.limits.tasks {
+            let Some(timer) = self.timers.pop_due(now) else { break };
+            let run = |callback: &mut LoopTimer| {
+                log::run_logged("a timer", || {
+                    callback();
+                    Ok(())
+                });
+                true
+            };
+            if let Some(again) = timer.fire(now, run) {
+                self.timers.push(again);
+            }
+        }
+    }
+
+    fn deliver_mail(&mut self, notified: &mut Vec<u32>) {
+        for _ in 0..MAIL_ROUNDS {
+            self.handle.0.inbox.take_notified(notified);
+            if notified.is_empty() {
+                break;
+            }
+            for slot in notified.drain(..).map(|slot| slot as usize) {
+                // A channel that has used up its budget reads its mail in the next turn anyway.
+                if self.unfinished.last() != Some(&slot) {
+                    self.visit(slot, Readiness::empty());
+                }
+            }
+        }
+    }
+
+    fn trim_pool(&mut self) {
+        let now = self.workspace.now;
+        if self.trim_at.is_none_or(|at| at <= now) {
+            let is_cached = if self.trim_at.is_some() { buffer::trim_idle() } else { buffer::has_cached() };
+            self.trim_at = is_cached.then(|| now + TRIM_POOL_EVERY);
+        }
+    }
+
+    /// Adds an entry and gives it its first visit.
+    pub(super) fn insert(&mut self, entry: Entry, ready: Readiness) {
+        let deadline = entry.deadline();
+        let slot = self.entries.insert(entry);
+        self.move_deadline(slot, None, deadline);
+        self.visit(slot, ready);
+    }
+
+    pub(super) fn remove(&mut self, slot: usize) -> Entry {
+        let entry = self.entries.remove(slot);
+        self.move_deadline(slot, entry.deadline(), None);
+        entry
+    }
+
+    #[inline]
+    fn move_deadline(&mut self, slot: usize, before: Option<Instant>, after: Option<Instant>) {
+        if before != after {
+            before.map(|deadline| self.deadlines.remove(&(deadline, slot)));
+            after.map(|deadline| self.deadlines.insert((deadline, slot)));
+        }
+    }
+
+    pub(super) fn visit(&mut self, slot: usize, ready: Readiness) {
+        let Some(entry) = self.entries.get_mut(slot) else { return };
+        let (before, registry, now) = (entry.deadline(), self.poll.registry(), self.workspace.now);
+        let mut progress = Progress::Waiting;
+        let outcome = match entry {
+            Entry::Open(connection, socket) => {
+                let mut stream = Stream { socket, registry };
+                catch_panic(|| Ok(connection.visit(&mut stream, &mut self.workspace, ready))).unwrap_or_else(
+                    |error| {
+                        // A fault of the engine's own. It should still cost no other connection anything.
+                        log::write(
+                            Level::Error,
+                            Some(&error),
+                            format_args!("{}: {error}", connection.channel()),
+                        );
+                        connection.channel().abandon(CloseReason::Error(error));
+                        stream.close(true);
+                        self.workspace = Workspace::new(self.common.limits.channel, now);
+                        Outcome::Closed
+                    },
+                )
+            }
+            Entry::Listening(acceptor) => acceptor.accept(self.common.limits.accepts, now),
+            Entry::Connecting(connector) => {
+                progress = connector.advance(registry, slot, now);
+                Outcome::Idle
+            }
+        };
+        let after = entry.deadline();
+        self.move_deadline(slot, before, after);
+        match (outcome, progress) {
+            (Outcome::Idle, Progress::Waiting) => {}
+            (Outcome::Idle, Progress::Connected(socket)) => self.finish_connect(slot, Ok(socket)),
+            (Outcome::Idle, Progress::Failed(error)) => self.finish_connect(slot, Err(error)),
+            (Outcome::Unfinished, _) => self.unfinished.push(slot),
+            (Outcome::Closed, _) => log::discard(self.remove(slot)),
+        }
+        if self.common.budget.is_exceeded() {
+            self.common.budget.enforce();
+        }
+    }
+
+    fn finish_connect(&mut self, slot: usize, result: Result<Socket>) {
+        let Entry::Connecting(connector) = self.remove(slot) else { return };
+        match result {
+            Err(error) => connector.fail(error),
+            Ok(socket) => match connector.into_connection() {
+                // The slab hands out the slot that was freed last, which the socket is registered with.
+                Some(connection) => self.insert(Entry::Open(connection, Some(socket)), Readiness::all()),
+                None => stream::deregister(self.poll.registry(), &socket),
+            },
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! A connected socket as a channel's transport.
+
+use std::io::{self, IoSlice};
+use std::net::Shutdown;
+use std::os::fd::AsRawFd;
+
+use mio::event::Event;
+use mio::unix::SourceFd;
+use mio::{Interest, Registry, Token};
+use socket2::Socket;
+
+use crate::channel::{Readiness, Transport};
+use crate::sys;
+
+/// Watches `socket` for good: with edge triggering, no interest ever has to change.
+pub(super) fn register(registry: &Registry, socket: &Socket, slot: usize) -> io::Result<()> {
+    let interests = Interest::READABLE | Interest::WRITABLE | Interest::PRIORITY;
+    registry.register(&mut SourceFd(&socket.as_raw_fd()), Token(slot), interests)
+}
+
+/// Closing alone would leave the socket watched for as long as a forked child holds a copy.
+pub(super) fn deregister(registry: &Registry, socket: &Socket) {
+    let _ = registry.deregister(&mut SourceFd(&socket.as_raw_fd()));
+}
+
+#[inline]
+pub(super) fn readiness(event: &Event) -> Readiness {
+    let mut ready = Readiness::empty();
+    let is_irregular = event.is_read_closed() || event.is_priority() || event.is_error();
+    ready.set(Readiness::READABLE, event.is_readable() || is_irregular);
+    ready.set(Readiness::WRITABLE, event.is_writable() || event.is_write_closed());
+    ready.set(Readiness::READ_TO_END, is_irregular);
+    ready.set(Readiness::FAILED, event.is_error());
+    ready
+}
+
+pub(super) struct Stream<'a> {
+    /// Taken when the channel closes, so that the descriptor is gone before anyone hears of it.
+    pub(super) socket: &'a mut Option<Socket>,
+    pub(super) registry: &'a Registry,
+}
+
+impl Stream<'_> {
+    #[inline]
+    fn socket(&self) -> io::Result<&Socket> {
+        self.socket.as_ref().ok_or(io::ErrorKind::NotConnected.into())
+    }
+}
+
+impl Transport for Stream<'_> {
+    fn receive(&mut self, first: &mut [u8], second: &mut [u8]) -> io::Result<usize> {
+        sys::socket::receive(self.socket()?, first, second)
+    }
+
+    fn send(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
+        sys::socket::send(self.socket()?, parts)
+    }
+
+    fn end_output(&mut self) -> io::Result<()> {
+        self.socket()?.shutdown(Shutdown::Write)
+    }
+
+    fn unacknowledged(&mut self) -> usize {
+        // A Unix socket puts what it takes straight into the peer's queue.
+        let tcp = self.socket.as_ref().filter(|socket| !sys::socket::is_unix(socket));
+        tcp.map_or(0, sys::socket::unacknowledged)
+    }
+
+    fn take_error(&mut self) -> Option<io::Error> {
+        self.socket().and_then(Socket::take_error).unwrap_or_else(Some)
+    }
+
+    fn close(&mut self, reset: bool) {
+        let Some(socket) = self.socket.take() else { return };
+        deregister(self.registry, &socket);
+        if reset {
+            sys::socket::reset(&socket);
+        }
+    }
+}
