@@ -161,7 +161,7 @@ impl Engine {
         let bound = Bound::new(&address, options, connection, &self.common)?;
         let home =
             if options.own_loop { &self.start_loop(self.loops.len(), true)? } else { self.next_loop() };
-        bound.serve(home, &self.loops, connection, Box::new(setup))
+        bound.serve(home, &self.loops, connection, setup)
     }
 
     /// Connects with default options, from the next loop; see [`EventLoop::connect`].

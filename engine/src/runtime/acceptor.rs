@@ -19,9 +19,11 @@ use crate::{Address, Channel, CloseReason, Completer, Pipeline, Result};
 const RETRY_AFTER: Duration = Duration::from_millis(50);
 const WARN_EVERY: Duration = Duration::from_secs(10);
 
+pub(super) type Setup = dyn Fn(&Pipeline) -> Result<()> + Send + Sync;
+
 /// What a listener does with its connections.
 pub(super) struct Service {
-    pub(super) setup: Box<dyn Fn(&Pipeline) -> Result<()> + Send + Sync>,
+    pub(super) setup: Box<Setup>,
     pub(super) workers: Vec<(EventLoop, Arc<Settings>)>,
 }
 

@@ -56,7 +56,7 @@ impl Connector {
         }
     }
 
-    pub(super) fn deadline(&self) -> Instant {
+    pub(super) fn next_step(&self) -> Instant {
         self.next_step
     }
 

@@ -157,7 +157,7 @@ impl Bound {
         home: &EventLoop,
         workers: &[EventLoop],
         connection: &ConnectionOptions,
-        setup: Box<dyn Fn(&Pipeline) -> Result<()> + Send + Sync>,
+        setup: impl Fn(&Pipeline) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Listener> {
         let (closed, completer) = Promise::on_loop(home.0.clone(), None);
         let (address, options, connection_options) =
@@ -165,7 +165,8 @@ impl Bound {
         let listener =
             Listener(Arc::new(Shared { address, options, connection_options, home: home.clone(), closed }));
         let workers = workers.iter().map(|it| (it.clone(), it.settings(connection.clone(), true))).collect();
-        let acceptor = Acceptor::new(self, listener.clone(), Service { setup, workers }, completer);
+        let acceptor =
+            Acceptor::new(self, listener.clone(), Service { setup: Box::new(setup), workers }, completer);
         home.post(Task::Listen(Box::new(acceptor))).map(|()| listener)
     }
 }

@@ -39,7 +39,7 @@ impl Entry {
     pub(super) fn deadline(&self) -> Option<Instant> {
         match self {
             Self::Open(connection, _) => connection.deadline(),
-            Self::Connecting(connector) => Some(connector.deadline()),
+            Self::Connecting(connector) => Some(connector.next_step()),
             Self::Listening(acceptor) => acceptor.retry_at,
         }
     }

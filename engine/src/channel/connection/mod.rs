@@ -158,12 +158,11 @@ impl Visit<'_> {
             if self.io.has_ended() {
                 break;
             }
-            if !(has_worked
+            let has_worked = has_worked
                 || self.announce_read_complete()
                 || self.announce_end_of_input()
-                || self.send_pending())
-                && !self.signals().any(Signals::MAIL)
-            {
+                || self.send_pending();
+            if !has_worked && !self.signals().any(Signals::MAIL) {
                 return true;
             }
         }

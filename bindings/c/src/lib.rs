@@ -1,0 +1,1 @@
+//! Ferrule's C interface.
