@@ -40,8 +40,8 @@ pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};
 pub use object::{Foreign, Object};
 pub use pipeline::{
-    CloseReason, Completer, Context, Decoder, Encoder, Handler, HandlerId, Interests, Message, MessageKind,
-    OwnedMessage, Payload, Promise, decoder, encoder, is_loop_thread, on_message,
+    CloseReason, Completer, Context, Decoder, Encoder, Frames, Handler, HandlerId, Interests, Message,
+    MessageKind, OwnedMessage, Payload, Promise, decoder, encoder, is_loop_thread, on_message,
 };
 pub use runtime::{Connecting, EventLoop, Hooks, Listener, ListenerOptions};
 pub use stats::Stats;

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::recent::Recent;
 use super::{DEFAULT_MAX_FRAME, directions, too_long, unencodable};
 use crate::options::{LARGEST_SIZE, Options, invalid, options};
-use crate::{Context, Handler, Interests, Message, Result};
+use crate::{Context, Frames, Handler, Interests, Message, Result};
 
 const MOST_DELIMITERS: usize = 16;
 const LONGEST_DELIMITER: usize = 256;
@@ -28,8 +29,6 @@ options! {
 
 /// Frames that end in a delimiter. The one that gives the shortest frame wins, and among those the first
 /// in the list. Writing adds the first, and refuses a message that the peer would cut elsewhere.
-///
-/// Clones share their configuration, so make one and clone it for each connection.
 #[derive(Clone, Debug)]
 pub struct Delimiter {
     format: Arc<Format>,
@@ -37,7 +36,7 @@ pub struct Delimiter {
     skipping: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Format {
     options: DelimiterOptions,
     interests: Interests,
@@ -76,10 +75,9 @@ impl Delimiter {
         let mut starts: Vec<_> = delimiters.iter().map(|delimiter| delimiter[0]).collect();
         starts.sort_unstable();
         starts.dedup();
-        Ok(Self {
-            format: Arc::new(Format { options, interests, delimiters, starts, longest }),
-            skipping: false,
-        })
+        thread_local!(static RECENT: Recent<Format> = const { Recent::new() });
+        let format = Recent::share(&RECENT, Format { options, interests, delimiters, starts, longest });
+        Ok(Self { format, skipping: false })
     }
 }
 
@@ -109,6 +107,10 @@ impl Format {
             [a, b, c] => memchr::memchr3(a, b, c, bytes),
             _ => bytes.iter().position(|byte| self.starts.contains(byte)),
         }
+    }
+
+    fn message_end(&self, frame: usize, delimiter: usize) -> usize {
+        if self.options.strip_delimiter { frame } else { frame + delimiter }
     }
 
     /// Whether `message` and the first delimiter would be cut anywhere but between the two.
@@ -151,9 +153,19 @@ impl Handler for Delimiter {
         } else if delimiter == 0 {
             return Ok(0);
         } else {
-            cx.pass(&input[..if options.strip_delimiter { frame } else { frame + delimiter }]);
+            cx.pass(&input[..format.message_end(frame, delimiter)]);
         }
         Ok(frame + delimiter)
+    }
+
+    fn scan(&self, input: &[u8], frames: &mut Frames) {
+        let (format, options) = (&*self.format, &self.format.options);
+        frames.fill(input, |rest| match format.find(rest, 0, false) {
+            Found::Delimiter { at, len } if at <= options.max_frame && !self.skipping => {
+                Some((0..format.message_end(at, len), at + len))
+            }
+            _ => None,
+        });
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {

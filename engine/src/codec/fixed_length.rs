@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{directions, unencodable};
 use crate::options::{LARGEST_SIZE, Options, invalid, options};
-use crate::{Context, Handler, Interests, Message, Result};
+use crate::{Context, Frames, Handler, Interests, Message, Result};
 
 options! {
     /// The options of [`FixedLength`].
@@ -50,6 +50,10 @@ impl Handler for FixedLength {
         };
         cx.pass(frame);
         Ok(self.length)
+    }
+
+    fn scan(&self, input: &[u8], frames: &mut Frames) {
+        frames.fill(input, |rest| (self.length <= rest.len()).then_some((0..self.length, self.length)));
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {

@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
+use super::recent::Recent;
 use super::{DEFAULT_MAX_FRAME, directions, too_long, unencodable};
 use crate::options::{LARGEST_SIZE, Options, invalid, options};
-use crate::{Context, Error, ErrorKind, Handler, Interests, Message, Result};
+use crate::{Context, Error, ErrorKind, Frames, Handler, Interests, Message, Result};
 
 options! {
     /// The layout of a frame with a length field:
@@ -39,8 +42,6 @@ options! {
 }
 
 /// Frames with a length field. Writing puts the stripped bytes back and fills in the field.
-///
-/// Clones share their configuration, so make one and clone it for each connection.
 #[derive(Clone, Debug)]
 pub struct LengthField {
     format: Arc<Format>,
@@ -48,49 +49,59 @@ pub struct LengthField {
     skipping: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Format {
     options: LengthFieldOptions,
     interests: Interests,
+    shape: Shape,
     /// `offset + width`.
     header: usize,
     strip: usize,
+    /// The least that a frame's size can be.
+    shortest: usize,
+    /// A frame's size less its field's value.
+    uncounted: i64,
+    /// Whether a frame is the field and then the message, with nothing else.
+    is_prefix: bool,
     /// The stripped bytes with a gap for the field; `None` if they are not known.
     stripped: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Shape {
+    width: usize,
+    little_endian: bool,
+}
+
+/// Compiles `$code` once for each common shape, in which the field is then a single load or store.
+macro_rules! with_constant_shape {
+    ($given:expr, |$shape:ident| $code:expr) => {
+        with_constant_shape!($given, $shape, $code, (4, false), (2, false), (4, true), (2, true), (1, false))
+    };
+    ($given:expr, $shape:ident, $code:expr, $(($width:literal, $order:literal)),*) => {
+        match $given {
+            $(Shape { width: $width, little_endian: $order } => {
+                let $shape = Shape { width: $width, little_endian: $order };
+                $code
+            })*
+            $shape => $code,
+        }
+    };
 }
 
 impl LengthField {
     /// Checks the options.
     pub fn new(options: LengthFieldOptions) -> Result<Self> {
-        options.validate()?;
-        let interests = directions(Interests::DECODE, options.decode, options.encode)?;
-        let (max, header) = (options.max_frame, options.offset + options.width);
-        let strip = options.strip.unwrap_or(header);
-        if header.max(strip) > max {
-            return Err(invalid(format!(
-                "option max_frame must be at least the header's {} bytes, not {max}",
-                header.max(strip)
-            )));
-        }
-        let field = options.offset.min(strip)..header.min(strip);
-        let (given, wanted) = (options.prefix.len(), strip - field.len());
-        if given > 0 && given != wanted {
-            return Err(invalid(format!(
-                "option prefix must have the {wanted} stripped bytes around the field, not {given}"
-            )));
-        }
-        let stripped = (given == wanted).then(|| {
-            let (before, after) = options.prefix.split_at(field.start);
-            [before, &[0; 8][..field.len()], after].concat()
-        });
-        Ok(Self { format: Arc::new(Format { options, interests, header, strip, stripped }), skipping: 0 })
+        thread_local!(static RECENT: Recent<Format> = const { Recent::new() });
+        let format = Recent::share(&RECENT, Format::new(options)?);
+        Ok(Self { format, skipping: 0 })
     }
 
     #[cold]
     fn refuse(&mut self, cx: &mut Context<'_>, value: i64, available: usize) -> Result<usize> {
-        let Format { options, header, strip, .. } = &*self.format;
-        let total = i128::from(value) + i128::from(options.adjustment) + *header as i128;
-        if value < 0 || total < *header.max(strip) as i128 {
+        let Format { options, shortest, uncounted, .. } = &*self.format;
+        let total = i128::from(value) + i128::from(*uncounted);
+        if value < 0 || total < *shortest as i128 {
             let text = format!(
                 "a length field of {value} gives a frame of {total} bytes, which cannot hold its header"
             );
@@ -111,57 +122,91 @@ impl LengthField {
 }
 
 impl Format {
-    /// The field's value; `field` starts with it.
-    #[inline(always)]
-    fn read(&self, field: &[u8]) -> i64 {
-        let (width, little_endian) = (self.options.width, self.options.little_endian);
-        // One load and one shift serve every width.
-        let bytes = field.first_chunk().copied().unwrap_or_else(|| padded(&field[..width]));
-        let unused = 64 - 8 * width as u32;
-        let value =
-            if little_endian { u64::from_le_bytes(bytes) << unused } else { u64::from_be_bytes(bytes) };
-        (value >> unused) as i64
-    }
-
-    /// The field for a frame of `total` bytes, in the first `width` bytes.
-    #[inline(always)]
-    fn field(&self, total: usize) -> Result<[u8; 8]> {
-        let value = total as i64 - self.header as i64 - self.options.adjustment;
-        let unused = 64 - 8 * self.options.width as u32;
-        if total < self.header || value < 0 || (value as u64).leading_zeros() < unused {
-            return Err(self.does_not_fit(total));
+    fn new(options: LengthFieldOptions) -> Result<Self> {
+        options.validate()?;
+        let interests = directions(Interests::DECODE, options.decode, options.encode)?;
+        let (max, header) = (options.max_frame, options.offset + options.width);
+        let strip = options.strip.unwrap_or(header);
+        let shortest = header.max(strip);
+        if shortest > max {
+            return Err(invalid(format!(
+                "option max_frame must be at least the header's {shortest} bytes, not {max}"
+            )));
         }
-        Ok(if self.options.little_endian { value.to_le_bytes() } else { (value << unused).to_be_bytes() })
+        let field = options.offset.min(strip)..header.min(strip);
+        let (given, wanted) = (options.prefix.len(), strip - field.len());
+        if given > 0 && given != wanted {
+            let text =
+                format!("option prefix must have the {wanted} stripped bytes around the field, not {given}");
+            return Err(invalid(text));
+        }
+        let stripped = (given == wanted).then(|| {
+            let (before, after) = options.prefix.split_at(field.start);
+            [before, &[0; 8][..field.len()], after].concat()
+        });
+        Ok(Self {
+            shape: Shape { width: options.width, little_endian: options.little_endian },
+            is_prefix: options.offset == 0 && strip == header,
+            uncounted: options.adjustment + header as i64,
+            options,
+            interests,
+            header,
+            strip,
+            shortest,
+            stripped,
+        })
     }
 
-    #[cold]
-    fn does_not_fit(&self, total: usize) -> Error {
-        let LengthFieldOptions { offset, width, adjustment, .. } = self.options;
-        unencodable(format!(
-            "a frame of {total} bytes does not fit a length field of width {width}, offset {offset} and adjustment {adjustment}"
-        ))
+    /// The value of the field in a whole header.
+    #[inline(always)]
+    fn read(&self, header: &[u8], Shape { width, little_endian }: Shape) -> i64 {
+        let (field, mut bytes) = (&header[self.options.offset..][..width], [0; 8]);
+        if little_endian {
+            bytes[..width].copy_from_slice(field);
+            i64::from_le_bytes(bytes)
+        } else {
+            bytes[8 - width..].copy_from_slice(field);
+            i64::from_be_bytes(bytes)
+        }
     }
 
-    /// Writes a frame whose header is more, or less, than the field.
+    /// The size of the frame whose field has `value`, if it is within bounds.
+    #[inline(always)]
+    fn total(&self, value: i64) -> Option<usize> {
+        let total = value.wrapping_add(self.uncounted) as usize;
+        (value >= 0 && (self.shortest..=self.options.max_frame).contains(&total)).then_some(total)
+    }
+
+    /// The field for a frame of `total` bytes, in the first `width` bytes, if it fits.
+    #[inline(always)]
+    fn field(&self, total: usize, Shape { width, little_endian }: Shape) -> Option<[u8; 8]> {
+        let (value, unused) = (total as i64 - self.uncounted, 64 - 8 * width as u32);
+        let fits = value as u64 <= u64::MAX >> unused.max(1);
+        fits.then(|| if little_endian { value.to_le_bytes() } else { (value << unused).to_be_bytes() })
+    }
+
+    /// Writes whatever is more than a field in front of bytes.
     #[inline(never)]
-    fn write_with_header(&self, cx: &mut Context<'_>, message: &Message<'_>, field: &[u8]) -> Result<()> {
+    fn write_any(&self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        if message.object().is_some() {
+            return cx.write(message);
+        }
+        let LengthFieldOptions { offset, width, adjustment, .. } = self.options;
+        let total = self.strip + message.bytes().len();
+        let field = self.field(total, self.shape).filter(|_| total >= self.header).ok_or_else(|| {
+            let layout = format!("width {width}, offset {offset} and adjustment {adjustment}");
+            unencodable(format!("a frame of {total} bytes does not fit a length field of {layout}"))
+        })?;
         let stripped = self.stripped.as_deref().ok_or_else(|| {
             unencodable("the length field codec does not know the bytes that it strips; set prefix, or turn encode off")
         })?;
         let (in_header, body) = message.split_at(self.header.saturating_sub(self.strip));
-        let mut header = smallvec::SmallVec::<[u8; 32]>::from_slice(stripped);
+        let mut header = SmallVec::<[u8; 32]>::from_slice(stripped);
         header.extend_from_slice(in_header.bytes());
-        header[self.options.offset..self.header].copy_from_slice(field);
+        header[offset..self.header].copy_from_slice(&field[..width]);
         cx.emit_framed(&header, &body, &[]);
         Ok(())
     }
-}
-
-#[inline(never)]
-fn padded(field: &[u8]) -> [u8; 8] {
-    let mut bytes = [0; 8];
-    bytes[..field.len()].copy_from_slice(field);
-    bytes
 }
 
 impl Default for LengthField {
@@ -181,19 +226,16 @@ impl Handler for LengthField {
     }
 
     fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
-        let format = &*self.format;
         if self.skipping > 0 {
             return Ok(self.skip(input.len()));
         }
+        let format = &*self.format;
         if input.len() < format.header {
             cx.need(format.header);
             return Ok(0);
         }
-        let value = format.read(&input[format.options.offset..]);
-        let total = value.wrapping_add(format.options.adjustment + format.header as i64) as usize;
-        if value < 0 || total > format.options.max_frame || total < format.header.max(format.strip) {
-            return self.refuse(cx, value, input.len());
-        }
+        let value = format.read(input, format.shape);
+        let Some(total) = format.total(value) else { return self.refuse(cx, value, input.len()) };
         let Some(frame) = input.get(format.strip..total) else {
             cx.need(total);
             return Ok(0);
@@ -202,17 +244,26 @@ impl Handler for LengthField {
         Ok(total)
     }
 
-    fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        if message.object().is_some() {
-            return cx.write(message);
-        }
+    fn scan(&self, input: &[u8], frames: &mut Frames) {
         let format = &*self.format;
-        let field = format.field(format.strip + message.bytes().len())?;
-        let field = &field[..format.options.width];
-        if format.strip != field.len() || format.header != field.len() {
-            return format.write_with_header(cx, message, field);
+        if self.skipping == 0 {
+            with_constant_shape!(format.shape, |shape| frames.fill(input, |rest| {
+                let total = format.total(format.read(rest.get(..format.header)?, shape))?;
+                (total <= rest.len()).then_some((format.strip..total, total))
+            }));
         }
-        cx.emit_framed(field, message, &[]);
-        Ok(())
+    }
+
+    fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        let format = &*self.format;
+        if format.is_prefix && message.object().is_none() {
+            with_constant_shape!(format.shape, |shape| {
+                if let Some(field) = format.field(shape.width + message.bytes().len(), shape) {
+                    cx.emit_framed(&field[..shape.width], message, &[]);
+                    return Ok(());
+                }
+            });
+        }
+        format.write_any(cx, message)
     }
 }

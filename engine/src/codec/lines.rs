@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use memchr::memchr;
 
+use super::search::{Positions, contains};
 use super::{DEFAULT_MAX_FRAME, directions, too_long, unencodable};
 use crate::options::{LARGEST_SIZE, Options, options};
-use crate::{Context, Handler, Interests, Message, Result};
+use crate::{Context, Frames, Handler, Interests, Message, Result};
 
 options! {
     /// The options of [`Lines`].
@@ -45,6 +46,15 @@ impl Lines {
         Ok(Self { options, interests, skipping: false })
     }
 
+    /// The length of the message that `line` and an LF make, unless the line is too long.
+    #[inline(always)]
+    fn accepted_len(&self, line: &[u8]) -> Option<usize> {
+        // In an unfinished line too, since a CR at its end may yet turn out to be part of the ending.
+        let bare = line.strip_suffix(b"\r").unwrap_or(line).len();
+        let len = if self.options.strip_delimiter { bare } else { line.len() + 1 };
+        (bare <= self.options.max_frame && !self.skipping).then_some(len)
+    }
+
     /// Takes the bytes of a line that is too long, up to `end` if that is in sight.
     #[cold]
     fn skip(&mut self, cx: &mut Context<'_>, end: Option<usize>, available: usize) -> Result<usize> {
@@ -75,22 +85,27 @@ impl Handler for Lines {
     fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
         let seen = cx.seen();
         let end = memchr(b'\n', &input[seen..]).map(|found| seen + found);
-        // A CR at the very end may yet turn out to be part of the ending.
-        let line = &input[..end.unwrap_or(input.len())];
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        if self.skipping || line.len() > self.options.max_frame {
+        let Some(len) = self.accepted_len(&input[..end.unwrap_or(input.len())]) else {
             return self.skip(cx, end, input.len());
-        }
+        };
         let Some(end) = end else { return Ok(0) };
-        cx.pass(if self.options.strip_delimiter { line } else { &input[..=end] });
+        cx.pass(&input[..len]);
         Ok(end + 1)
+    }
+
+    fn scan(&self, input: &[u8], frames: &mut Frames) {
+        let mut ends = Positions::new(b'\n', input);
+        frames.fill(input, |rest| {
+            let end = ends.next()? - (input.len() - rest.len());
+            Some((0..self.accepted_len(rest.get(..end)?)?, end + 1))
+        });
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         if message.object().is_some() {
             return cx.write(message);
         }
-        if memchr(b'\n', message.bytes()).is_some() {
+        if contains(b'\n', message.bytes()) {
             return Err(unencodable("a line must not hold LF: the lines codec adds the ending itself"));
         }
         if self.options.crlf {

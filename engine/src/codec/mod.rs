@@ -7,6 +7,8 @@ mod delimiter;
 mod fixed_length;
 mod length_field;
 mod lines;
+mod recent;
+mod search;
 mod text;
 
 pub use delimiter::{Delimiter, DelimiterOptions};

@@ -1,11 +1,9 @@
 //! A pipeline's stages, as its loop holds them.
 
-use std::ops::Range;
-
-use super::context::Phase;
+use super::context::{Passed, Phase};
 use super::port::{Port, Wire};
-use super::stage::{Item, Progress, Stage, Waiting};
-use super::{Completer, Context, Handler, HandlerId, Interests, Message, MessageKind};
+use super::stage::{Item, Stage, Waiting};
+use super::{Completer, Context, Handler, HandlerId, Interests, Message};
 use crate::{Result, catch_panic};
 
 #[derive(Default)]
@@ -15,11 +13,10 @@ pub(crate) struct Chain {
     pub(super) at_tail: Option<Box<Waiting>>,
 }
 
-/// What a callback returned, and what it left in its context.
+/// What a callback returned, and whether it passed anything on.
 pub(super) struct Returned<T> {
     pub(super) result: Result<T>,
-    pub(super) view: Option<(Range<usize>, MessageKind)>,
-    pub(super) progress: Progress,
+    pub(super) passed: Passed,
 }
 
 impl Chain {
@@ -33,11 +30,23 @@ impl Chain {
         input: &[u8],
         callback: impl FnOnce(&mut dyn Handler, &mut Context<'_>) -> Result<T>,
     ) -> Returned<T> {
+        wire.port.set_input(input);
+        let (handler, mut cx) = self.enter(wire, index, phase);
+        let result = catch_panic(|| callback(handler, &mut cx));
+        Returned { result, passed: cx.passed }
+    }
+
+    /// The handler at `index`, and a context for it.
+    #[inline(always)]
+    pub(super) fn enter<'a>(
+        &'a mut self,
+        wire: &'a mut Wire<'_>,
+        index: usize,
+        phase: Phase,
+    ) -> (&'a mut dyn Handler, Context<'a>) {
         let (below, rest) = self.stages.split_at_mut(index);
         let stage = &mut rest[0];
-        let mut cx = Context::new(below, wire.reborrow(), stage.id, phase, input);
-        let result = catch_panic(|| callback(&mut *stage.handler, &mut cx));
-        Returned { result, view: cx.view, progress: cx.progress }
+        (&mut *stage.handler, Context::new(below, wire.reborrow(), stage.id, phase))
     }
 
     /// The first stage from `index` on that wants any of these events.
@@ -91,7 +100,7 @@ impl Chain {
         promise: Option<Completer<()>>,
     ) {
         let index = self.index_of(from).expect("a removed handler keeps its place while calls are queued");
-        Context::new(&mut self.stages[..index], wire.reborrow(), from, Phase::Outbound, &[])
+        Context::new(&mut self.stages[..index], wire.reborrow(), from, Phase::Outbound)
             .emit_promised(parts, promise);
     }
 

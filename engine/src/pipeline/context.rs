@@ -1,10 +1,8 @@
 //! A handler's view of its pipeline during one callback.
 
-use std::ops::Range;
-
 use super::port::Wire;
-use super::stage::{Item, Progress, Stage};
-use super::{HandlerId, Message, MessageKind, OwnedMessage, Payload};
+use super::stage::{Item, Stage};
+use super::{HandlerId, Message, OwnedMessage, Payload};
 use crate::{Error, Object};
 
 /// A handler's place in its pipeline, for the length of one callback.
@@ -15,11 +13,7 @@ pub struct Context<'a> {
     pub(crate) wire: Wire<'a>,
     pub(super) id: HandlerId,
     pub(super) phase: Phase,
-    /// The bytes that the callback was given.
-    pub(super) input: &'a [u8],
-    /// The part of `input` that it passed on first, which needs no copy.
-    pub(super) view: Option<(Range<usize>, MessageKind)>,
-    pub(super) progress: Progress,
+    pub(super) passed: Passed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,16 +25,22 @@ pub(super) enum Phase {
     Outbound,
 }
 
+bitflags::bitflags! {
+    /// What a callback has passed on. The things themselves are in the port.
+    #[derive(Clone, Copy)]
+    pub(super) struct Passed: u8 {
+        /// A part of its own input, which came first and needs no copy.
+        const VIEW = 1;
+        const ITEMS = 1 << 1;
+    }
+}
+
 impl<'a> Context<'a> {
     #[inline(always)]
-    pub(super) fn new(
-        below: &'a mut [Stage],
-        wire: Wire<'a>,
-        id: HandlerId,
-        phase: Phase,
-        input: &'a [u8],
-    ) -> Self {
-        Self { below, wire, id, phase, input, view: None, progress: Progress::default() }
+    pub(super) fn new(below: &'a mut [Stage], wire: Wire<'a>, id: HandlerId, phase: Phase) -> Self {
+        // An outbound callback has no input: the port's is that of the callback that writes.
+        let passed = if phase == Phase::Outbound { Passed::ITEMS } else { Passed::empty() };
+        Self { below, wire, id, phase, passed }
     }
 
     /// This handler's identity within its pipeline.
@@ -53,24 +53,13 @@ impl<'a> Context<'a> {
     /// The callback's own message, or a part of it, goes on without a copy.
     #[inline(always)]
     pub fn pass(&mut self, payload: impl Payload) {
-        payload.with_parts(|parts| {
-            if let [message] = parts
-                && let Some(range) = self.locate(message)
-            {
-                self.view = Some((range, message.kind()));
-            } else {
-                self.pass_copy(parts);
+        payload.with_parts(|parts| match *parts {
+            [message] if self.passed.is_empty() && self.wire.port.note_view(&message) => {
+                self.passed = Passed::VIEW
             }
+            [message] => self.pass_copy(&[message]),
+            _ => self.pass_copy(parts),
         });
-    }
-
-    /// Where `message` lies in the input, if it does and is the first thing passed on.
-    #[inline(always)]
-    fn locate(&self, message: &Message<'_>) -> Option<Range<usize>> {
-        let start = message.bytes().as_ptr().addr().wrapping_sub(self.input.as_ptr().addr());
-        let inside = start < self.input.len() && message.bytes().len() <= self.input.len() - start;
-        let first = self.view.is_none() && self.wire.port.passed.is_empty();
-        (inside && first).then(|| start..start + message.bytes().len())
     }
 
     #[inline(never)]
@@ -101,6 +90,7 @@ impl<'a> Context<'a> {
             port.halted = true;
         } else {
             port.passed.push_back(item);
+            self.passed |= Passed::ITEMS;
         }
     }
 
@@ -108,14 +98,14 @@ impl<'a> Context<'a> {
     /// can go on from there, which keeps the cost linear however the input is split.
     #[inline]
     pub fn seen(&self) -> usize {
-        self.progress.seen
+        self.wire.port.progress.seen
     }
 
     /// For a decoder that returns 0: do not call it again until the input has `total` bytes. A large
     /// frame is then read in place.
     #[inline]
     pub fn need(&mut self, total: usize) {
-        self.progress.need = total;
+        self.wire.port.progress.need = total;
     }
 
     /// For a decoder: whether the peer has ended its side, so that no more bytes follow.

@@ -88,20 +88,25 @@ impl Chain {
     ) -> Option<usize> {
         let mut rest = input.bytes();
         let mut seen = std::mem::take(progress).seen;
+        let mut may_scan = true;
         while !rest.is_empty() {
             if wire.is_halted() {
                 progress.seen = seen;
                 break;
             }
-            let Returned { result, view, progress: asked } =
-                self.call(wire, index, phase, rest, |handler, cx| {
-                    cx.progress.seen = seen;
-                    handler.decode(cx, rest)
-                });
+            if may_scan && seen == 0 {
+                let used = self.deliver_scanned(wire, index, input, rest);
+                (rest, may_scan) = (&rest[used..], used > 0);
+                continue;
+            }
+            wire.port.progress = Progress { seen, need: 0 };
+            let Returned { result, passed } =
+                self.call(wire, index, phase, rest, |handler, cx| handler.decode(cx, rest));
             let used = match result {
                 Ok(used) if (1..=rest.len()).contains(&used) => used,
-                Ok(0) if view.is_none() && wire.port.passed.is_empty() => {
-                    *progress = Progress { seen: rest.len(), need: asked.need.max(rest.len() + 1) };
+                Ok(0) if passed.is_empty() => {
+                    *progress =
+                        Progress { seen: rest.len(), need: wire.port.progress.need.max(rest.len() + 1) };
                     break;
                 }
                 result => {
@@ -113,12 +118,9 @@ impl Chain {
                     return None;
                 }
             };
-            match view {
-                Some((range, kind)) => self.forward(wire, index + 1, &input.view(&rest[range], kind)),
-                None => self.forward_slowly(wire, index + 1, None),
-            }
+            self.forward(wire, index + 1, passed, input, rest);
             (rest, seen) = (&rest[used..], 0);
-            wire.port.count_message();
+            wire.port.count_messages(1);
         }
         Some(input.bytes().len() - rest.len())
     }

@@ -59,7 +59,8 @@ impl Chain {
         callback: impl FnOnce(Option<&mut dyn Handler>, &mut Context<'_>) -> Result<()>,
     ) -> bool {
         if at == HandlerId::TAIL {
-            let mut cx = Context::new(&mut self.stages, wire.reborrow(), at, Phase::Inbound, &[]);
+            wire.port.set_input(&[]);
+            let mut cx = Context::new(&mut self.stages, wire.reborrow(), at, Phase::Inbound);
             match catch_panic(|| callback(None, &mut cx)) {
                 Ok(()) => self.forward_slowly(wire, self.stages.len(), None),
                 Err(error) => self.fail(wire, 0, error),

@@ -3,7 +3,7 @@
 use std::any::{Any, type_name};
 use std::borrow::Cow;
 
-use super::{CloseReason, Context, Message};
+use super::{CloseReason, Context, Frames, Message};
 use crate::{Error, Object, Result};
 
 bitflags::bitflags! {
@@ -73,6 +73,11 @@ pub trait Handler: Any + Send {
         cx.pass(input);
         Ok(input.len())
     }
+
+    /// A shortcut for a decoder whose messages are plain parts of its input: lists the whole frames
+    /// at the start of `input`, just as `decode` would find them, and leaves anything else to `decode`.
+    /// They are still delivered one at a time, and those after a pause or an edit stay undecoded.
+    fn scan(&self, input: &[u8], frames: &mut Frames) {}
 
     /// A message has arrived.
     fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {

@@ -1,10 +1,10 @@
 //! Messages and user events: from the head towards the tail, one callback at a time.
 
 use super::chain::Returned;
-use super::context::Phase;
+use super::context::{Passed, Phase};
 use super::port::{Signals, Wire};
 use super::stage::{Item, Waiting};
-use super::{Chain, Interests, Message, OwnedMessage};
+use super::{Chain, Context, Handler, Interests, Message, OwnedMessage};
 use crate::log;
 
 impl Chain {
@@ -74,7 +74,7 @@ impl Chain {
     }
 
     #[inline(never)]
-    fn deliver(&mut self, wire: &mut Wire<'_>, from: usize, message: &Message<'_>) {
+    pub(super) fn deliver(&mut self, wire: &mut Wire<'_>, from: usize, message: &Message<'_>) {
         self.deliver_inline(wire, from, message);
     }
 
@@ -86,27 +86,46 @@ impl Chain {
         if is_bytes && self.stages[index].wants(Interests::DECODE) {
             return self.feed(wire, index, message);
         }
-        let Returned { result, view, .. } =
-            self.call(wire, index, Phase::Inbound, message.bytes(), |handler, cx| {
-                handler.on_message(cx, message)
-            });
-        if let Err(error) = result {
-            return self.fail(wire, index, error);
+        let on_message = |handler: &mut dyn Handler, cx: &mut Context<'_>| handler.on_message(cx, message);
+        let returned = self.call(wire, index, Phase::Inbound, message.bytes(), on_message);
+        if returned.result.is_err() || !returned.passed.is_empty() {
+            self.follow_up(wire, index, message, returned);
         }
-        if let Some((range, kind)) = view {
-            self.forward_slowly(wire, index + 1, Some(&message.view(&message.bytes()[range], kind)));
-        } else if !wire.port.passed.is_empty() {
-            self.forward_slowly(wire, index + 1, None);
+    }
+
+    /// Delivers what `on_message` passed on, or its error.
+    #[inline(never)]
+    pub(super) fn follow_up(
+        &mut self,
+        wire: &mut Wire<'_>,
+        index: usize,
+        message: &Message<'_>,
+        returned: Returned<()>,
+    ) {
+        match returned.result {
+            Ok(()) => self.forward(wire, index + 1, returned.passed, message, message.bytes()),
+            Err(error) => self.fail(wire, index, error),
         }
     }
 
     /// Delivers what a callback passed on: first a view of its input, then the rest.
     #[inline(always)]
-    pub(super) fn forward(&mut self, wire: &mut Wire<'_>, to: usize, view: &Message<'_>) {
-        if wire.port.passed.is_empty() && !wire.is_halted() {
-            self.deliver_inline(wire, to, view);
+    pub(super) fn forward(
+        &mut self,
+        wire: &mut Wire<'_>,
+        to: usize,
+        passed: Passed,
+        source: &Message<'_>,
+        input: &[u8],
+    ) {
+        if !passed.contains(Passed::VIEW) {
+            return self.forward_slowly(wire, to, None);
+        }
+        let view = wire.port.view(source, input);
+        if passed.contains(Passed::ITEMS) || wire.is_halted() {
+            self.forward_slowly(wire, to, Some(&view));
         } else {
-            self.forward_slowly(wire, to, Some(view));
+            self.deliver_inline(wire, to, &view);
         }
     }
 
@@ -128,7 +147,7 @@ impl Chain {
                 self.open_gap(wire.port, to).push(item);
             } else {
                 self.deliver_item(wire, to, item);
-                wire.port.count_message();
+                wire.port.count_messages(1);
             }
         }
         wire.port.spare_queues.push(rest);

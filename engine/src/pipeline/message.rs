@@ -9,9 +9,10 @@ use crate::{Error, ErrorKind, Object, Result};
 pub(crate) const SHARE_FROM: usize = 4096;
 
 /// What a message holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MessageKind {
     /// Bytes.
+    #[default]
     Binary,
     /// Bytes that are UTF-8 text.
     Text,
@@ -61,7 +62,10 @@ impl<'a> Message<'a> {
     /// The same message marked as text, if it is UTF-8.
     #[inline]
     pub fn to_text(&self) -> Result<Self> {
-        self.text()?;
+        // Most text is ASCII, which is much quicker to prove.
+        if !self.bytes.is_ascii() {
+            self.text()?;
+        }
         Ok(self.view(self.bytes, MessageKind::Text))
     }
 

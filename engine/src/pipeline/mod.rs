@@ -20,6 +20,7 @@ mod outbound;
 mod payload;
 mod port;
 mod promise;
+mod scanning;
 mod send_buffer;
 mod stage;
 
@@ -31,6 +32,7 @@ pub use handler::{Handler, HandlerId, Interests};
 pub use message::{Message, MessageKind, OwnedMessage};
 pub use payload::Payload;
 pub use promise::{Completer, Promise};
+pub use scanning::Frames;
 
 pub(crate) use chain::Chain;
 pub(crate) use editing::{Edit, Slot};

@@ -1,5 +1,7 @@
 //! Writes: nested calls from a handler's place down to the send buffer.
 
+use std::hint::cold_path;
+
 use super::context::Phase;
 use super::port::{Admission, Signals};
 use super::{Completer, Context, HandlerId, Interests, Message, OwnedMessage, Payload};
@@ -12,15 +14,14 @@ impl Context<'_> {
     /// fails later on, that goes to `on_error`, and later writes wait until it has been handled.
     #[inline(always)]
     pub fn write(&mut self, payload: impl Payload) -> Result<()> {
-        payload.with_parts(|parts| {
-            if self.phase != Phase::Outbound
-                && (self.wire.port.guarded || self.wire.signals.any(Signals::MAIL))
-            {
-                return self.write_guarded(parts, None);
-            }
-            self.emit_parts(parts);
-            Ok(())
-        })
+        let is_guarded =
+            self.phase != Phase::Outbound && (self.wire.port.guarded || self.wire.signals.any(Signals::MAIL));
+        if is_guarded {
+            cold_path();
+            return payload.with_parts(|parts| self.write_guarded(parts, None));
+        }
+        self.emit(payload);
+        Ok(())
     }
 
     /// Writes at once, ahead of any writes that are still queued on other threads. This is for a layer
@@ -28,7 +29,10 @@ impl Context<'_> {
     /// callbacks, `write` does the same.
     #[inline(always)]
     pub fn emit(&mut self, payload: impl Payload) {
-        payload.with_parts(|parts| self.emit_parts(parts));
+        payload.with_parts(
+            #[inline(always)]
+            |parts| self.emit_parts(parts),
+        );
     }
 
     /// Emits `header`, `body` and `trailer` as one message, without joining them unless another
@@ -36,8 +40,9 @@ impl Context<'_> {
     #[inline(always)]
     pub fn emit_framed(&mut self, header: &[u8], body: &Message<'_>, trailer: &[u8]) {
         if self.next_writer().is_some()
-            || !self.wire.port.send_buffer.try_append(&[header.into(), *body, trailer.into()])
+            || !self.wire.port.send_buffer.try_append(header, body.bytes(), trailer)
         {
+            cold_path();
             self.emit_slowly(&[header.into(), *body, trailer.into()]);
         }
     }
@@ -74,8 +79,9 @@ impl Context<'_> {
     fn emit_parts(&mut self, parts: &[Message<'_>]) {
         match (parts, self.next_writer()) {
             ([message], Some(index)) => self.encode(index, message),
-            ([message], None)
-                if message.object().is_none() && self.wire.port.send_buffer.try_append(parts) => {}
+            ([only], None)
+                if only.object().is_none()
+                    && self.wire.port.send_buffer.try_append(&[], only.bytes(), &[]) => {}
             _ => self.emit_slowly(parts),
         }
     }
@@ -90,7 +96,7 @@ impl Context<'_> {
             let text =
                 format!("{object:?} from {writer} reached the socket unencoded; the pipeline is {layout}");
             self.fail_write(HandlerId::HEAD, Error::new(ErrorKind::Unencodable, text));
-        } else if !self.wire.port.send_buffer.try_append(parts) {
+        } else if !self.wire.port.send_buffer.try_append_all(parts) {
             self.wire.host.send(self.wire.port, parts);
         }
     }
@@ -99,7 +105,7 @@ impl Context<'_> {
     fn encode(&mut self, index: usize, message: &Message<'_>) {
         let (below, rest) = self.below.split_at_mut(index);
         let stage = &mut rest[0];
-        let mut cx = Context::new(below, self.wire.reborrow(), stage.id, Phase::Outbound, &[]);
+        let mut cx = Context::new(below, self.wire.reborrow(), stage.id, Phase::Outbound);
         if let Err(error) = catch_panic(|| stage.handler.on_write(&mut cx, message)) {
             cx.fail_write(stage.id, error);
         }

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::send_buffer::SendBuffer;
-use super::stage::{Item, Waiting};
-use super::{Completer, HandlerId, Layout, Message};
+use super::stage::{Item, Progress, Waiting};
+use super::{Completer, HandlerId, Layout, Message, MessageKind};
 use crate::sync::atomic::{AtomicU8, Ordering};
 use crate::{Error, Result};
 
@@ -87,7 +87,13 @@ pub(crate) struct Port {
     pub(crate) write_failure: Option<(HandlerId, Error)>,
     /// What handlers passed up from outbound callbacks, while the stages above them were running.
     pub(crate) strays: VecDeque<(HandlerId, Item)>,
-    /// What the running callback has passed on.
+    /// The address and length of the bytes that the running callback was given.
+    input: (usize, usize),
+    /// The offset, length and kind of the part of them that it has passed on.
+    view: (usize, usize, MessageKind),
+    /// What the running decoder has seen before, and what it asks for.
+    pub(super) progress: Progress,
+    /// Whatever else the running callback has passed on.
     pub(super) passed: VecDeque<Item>,
     /// Emptied containers, so that steady traffic allocates nothing.
     pub(super) spare_queues: Vec<VecDeque<Item>>,
@@ -114,11 +120,35 @@ impl Wire<'_> {
 }
 
 impl Port {
-    /// Charges one message to the channel's budget.
     #[inline(always)]
-    pub(crate) fn count_message(&mut self) {
-        if self.messages_left > 1 {
-            self.messages_left -= 1;
+    pub(super) fn set_input(&mut self, input: &[u8]) {
+        self.input = (input.as_ptr().addr(), input.len());
+    }
+
+    /// Remembers where `message` lies in the input. Returns false if it lies elsewhere.
+    #[inline(always)]
+    pub(super) fn note_view(&mut self, message: &Message<'_>) -> bool {
+        let (offset, len) =
+            (message.bytes().as_ptr().addr().wrapping_sub(self.input.0), message.bytes().len());
+        let is_inside = offset < self.input.1 && len <= self.input.1 - offset;
+        if is_inside {
+            self.view = (offset, len, message.kind());
+        }
+        is_inside
+    }
+
+    /// The noted part of `input`, which belongs to `source`.
+    #[inline(always)]
+    pub(super) fn view<'a>(&self, source: &Message<'a>, input: &'a [u8]) -> Message<'a> {
+        let (offset, len, kind) = self.view;
+        source.view(&input[offset..][..len], kind)
+    }
+
+    /// Charges messages to the channel's budget.
+    #[inline(always)]
+    pub(crate) fn count_messages(&mut self, count: usize) {
+        if self.messages_left > count {
+            self.messages_left -= count;
         } else {
             (self.messages_left, self.halted) = (0, true);
         }

@@ -20,22 +20,41 @@ impl Default for SendBuffer {
 }
 
 impl SendBuffer {
-    /// Appends all of `parts`, or nothing if they are too large or there is no room.
+    /// Appends the three, or nothing if they are too large or there is no room.
     #[inline(always)]
-    pub(super) fn try_append(&mut self, parts: &[Message<'_>]) -> bool {
-        let size: usize = parts.iter().map(|part| part.bytes().len()).sum();
-        let end = self.len + size;
-        if size >= LARGEST_GATHERED || end > self.limit {
+    pub(super) fn try_append(&mut self, header: &[u8], body: &[u8], trailer: &[u8]) -> bool {
+        let Some(room) = self.reserve(header.len() + body.len() + trailer.len()) else { return false };
+        let (front, rest) = room.split_at_mut(header.len());
+        let (middle, back) = rest.split_at_mut(body.len());
+        front.copy_from_slice(header);
+        back.copy_from_slice(trailer);
+        // Last, so that nothing has to be kept in registers across the call.
+        middle.copy_from_slice(body);
+        true
+    }
+
+    /// Like `try_append`, for any number of parts.
+    pub(super) fn try_append_all(&mut self, parts: &[Message<'_>]) -> bool {
+        let Some(mut room) = self.reserve(parts.iter().map(|part| part.bytes().len()).sum()) else {
             return false;
-        }
-        let mut room = &mut self.bytes[self.len..end];
-        self.len = end;
+        };
         for part in parts {
             let (here, rest) = room.split_at_mut(part.bytes().len());
             here.copy_from_slice(part.bytes());
             room = rest;
         }
         true
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self, size: usize) -> Option<&mut [u8]> {
+        let end = self.len + size;
+        if size >= LARGEST_GATHERED || end > self.limit {
+            return None;
+        }
+        let room = self.bytes.get_mut(self.len..end)?;
+        self.len = end;
+        Some(room)
     }
 
     /// Sets how many bytes may gather; 0 sends every write to the host.

@@ -44,7 +44,7 @@ impl Visit<'_> {
             if let Some(timer) = again {
                 self.io.link.rare().timers.push(timer);
             }
-            self.port.count_message();
+            self.port.count_messages(1);
             self.settle_failures();
         }
     }

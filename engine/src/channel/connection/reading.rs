@@ -41,7 +41,7 @@ impl Visit<'_> {
         let (chain, mut wire) = self.wired();
         let mut has_worked = false;
         while !wire.signals.any(Signals::URGENT) && wire.port.messages_left > 0 && chain.resume(&mut wire) {
-            wire.port.count_message();
+            wire.port.count_messages(1);
             has_worked = true;
         }
         has_worked

@@ -1,0 +1,122 @@
+//! The short path for pipelined frames: find a run of them at once, then deliver them in a tight loop.
+
+use std::ops::Range;
+
+use super::chain::Returned;
+use super::context::Phase;
+use super::port::Wire;
+use super::{Chain, Interests, Message, MessageKind};
+use crate::catch_panic;
+
+/// These bound the work that is done again when a pause cuts a run short.
+const MOST_FRAMES: usize = 64;
+const MOST_BYTES: usize = 16 * 1024;
+
+/// The frames that [`Handler::scan`](super::Handler::scan) has found.
+pub struct Frames {
+    found: [Frame; MOST_FRAMES],
+    len: usize,
+    limit: usize,
+}
+
+/// Offsets in the scanned input.
+#[derive(Clone, Copy, Default)]
+struct Frame {
+    message_start: u32,
+    message_end: u32,
+    end: u32,
+}
+
+impl Frames {
+    /// Lists frames until there are enough, or until `first_frame` finds none. It gets the rest of
+    /// `input`, and returns where the next message lies in that and how many bytes its frame takes.
+    #[inline(always)]
+    pub fn fill(
+        &mut self,
+        input: &[u8],
+        mut first_frame: impl FnMut(&[u8]) -> Option<(Range<usize>, usize)>,
+    ) {
+        let input = &input[..input.len().min(u32::MAX as usize)];
+        let (mut rest, mut len) = (input, 0);
+        for frame in &mut self.found[..self.limit] {
+            let Some((message, size)) = first_frame(rest) else { break };
+            assert!(
+                message.start <= message.end && message.end <= size,
+                "a message must lie within its frame"
+            );
+            let start = input.len() - rest.len();
+            let offset = |in_frame: usize| (start + in_frame) as u32;
+            *frame = Frame {
+                message_start: offset(message.start),
+                message_end: offset(message.end),
+                end: offset(size),
+            };
+            (rest, len) = (&rest[size..], len + 1);
+            if start + size >= MOST_BYTES {
+                break;
+            }
+        }
+        self.len = len;
+    }
+}
+
+impl Chain {
+    /// Delivers the frames that the decoder at `index` finds at the start of `input`, a part of
+    /// `source`, until the pipeline halts. Returns how many bytes they took.
+    #[inline(never)]
+    pub(super) fn deliver_scanned(
+        &mut self,
+        wire: &mut Wire<'_>,
+        index: usize,
+        source: &Message<'_>,
+        input: &[u8],
+    ) -> usize {
+        let limit = wire.port.messages_left.min(MOST_FRAMES);
+        let mut frames = Frames { found: [Frame::default(); MOST_FRAMES], len: 0, limit };
+        let scan = || {
+            self.stages[index].handler.scan(input, &mut frames);
+            Ok(())
+        };
+        // A decoder that cannot scan this input gets to say why in `decode`.
+        let found = if catch_panic(scan).is_ok() { &frames.found[..frames.len] } else { &[] };
+        let message_of = |it: &Frame| {
+            source.view(&input[it.message_start as usize..it.message_end as usize], MessageKind::Binary)
+        };
+
+        let receiver = self.next(index + 1, Interests::MESSAGE | Interests::DECODE);
+        let receiver = receiver.filter(|&receiver| !self.stages[receiver].wants(Interests::DECODE));
+        let mut left = found.iter();
+        while left.len() > 0 && !wire.is_halted() {
+            if let Some(receiver) = receiver {
+                self.deliver_run(wire, receiver, left.by_ref().map(message_of));
+            } else if let Some(frame) = left.next() {
+                self.deliver(wire, index + 1, &message_of(frame));
+            }
+        }
+        let delivered = &found[..found.len() - left.len()];
+        wire.port.count_messages(delivered.len());
+        delivered.last().map_or(0, |frame| frame.end as usize)
+    }
+
+    /// Gives messages to one handler with one context, for as long as it only takes them.
+    #[inline(always)]
+    fn deliver_run<'m>(
+        &mut self,
+        wire: &mut Wire<'_>,
+        index: usize,
+        messages: impl Iterator<Item = Message<'m>>,
+    ) {
+        let (handler, mut cx) = self.enter(wire, index, Phase::Inbound);
+        for message in messages {
+            cx.wire.port.set_input(message.bytes());
+            let result = catch_panic(|| handler.on_message(&mut cx, &message));
+            if result.is_err() || !cx.passed.is_empty() {
+                let returned = Returned { result, passed: cx.passed };
+                return self.follow_up(wire, index, &message, returned);
+            }
+            if cx.wire.is_halted() {
+                return;
+            }
+        }
+    }
+}
