@@ -87,10 +87,12 @@ impl Format {
     fn find(&self, input: &[u8], mut from: usize, is_whole: bool) -> Found {
         while let Some(at) = self.find_start(&input[from..]).map(|found| from + found) {
             for delimiter in &self.delimiters {
-                if input[at..].starts_with(delimiter) {
+                // Delimiters are short, and a call to `memcmp` would cost more than the comparison.
+                let equal = delimiter.iter().zip(&input[at..]).take_while(|(a, b)| a == b).count();
+                if equal == delimiter.len() {
                     return Found::Delimiter { at, len: delimiter.len() };
                 }
-                if !is_whole && delimiter.starts_with(&input[at..]) {
+                if !is_whole && at + equal == input.len() {
                     return Found::NoneBefore(at);
                 }
             }

@@ -2,7 +2,7 @@
 
 use super::port::Wire;
 use super::stage::{Item, Stage};
-use super::{HandlerId, Message, OwnedMessage, Payload};
+use super::{HandlerId, Message, OwnedMessage, Payload, SHARE_FROM};
 use crate::{Error, Object};
 
 /// A handler's place in its pipeline, for the length of one callback.
@@ -29,9 +29,14 @@ bitflags::bitflags! {
     /// What a callback has passed on. The things themselves are in the port.
     #[derive(Clone, Copy)]
     pub(super) struct Passed: u8 {
-        /// A part of its own input, which came first and needs no copy.
+        /// First, a part of its own input, which needs no copy.
         const VIEW = 1;
-        const ITEMS = 1 << 1;
+        /// First, a few other bytes, which need no buffer.
+        const SCRATCH = 1 << 1;
+        /// First, an object.
+        const OBJECT = 1 << 2;
+        /// Anything else, in a queue.
+        const ITEMS = 1 << 3;
     }
 }
 
@@ -64,12 +69,28 @@ impl<'a> Context<'a> {
 
     #[inline(never)]
     fn pass_copy(&mut self, parts: &[Message<'_>]) {
-        self.pass_owned(OwnedMessage::join(parts));
+        let port = &mut *self.wire.port;
+        match parts {
+            [only] if self.passed.is_empty() && only.object().is_some() => {
+                (port.object, self.passed) = (only.object().cloned(), Passed::OBJECT);
+            }
+            [only] if self.passed.is_empty() && only.bytes().len() < SHARE_FROM => {
+                port.scratch.0.clear();
+                port.scratch.0.extend_from_slice(only.bytes());
+                (port.scratch.1, self.passed) = (only.kind(), Passed::SCRATCH);
+            }
+            _ => self.pass_item(Item::Message(OwnedMessage::join(parts))),
+        }
     }
 
     /// Like [`pass`](Self::pass), for a message that the handler has built and no longer needs.
     pub fn pass_owned(&mut self, message: OwnedMessage) {
-        self.pass_item(Item::Message(message));
+        match message {
+            OwnedMessage::Object(object) if self.passed.is_empty() => {
+                (self.wire.port.object, self.passed) = (Some(object), Passed::OBJECT);
+            }
+            _ => self.pass_item(Item::Message(message)),
+        }
     }
 
     /// Hands a user event to the next handler, in order with the messages passed on.

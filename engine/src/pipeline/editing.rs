@@ -54,11 +54,12 @@ impl Chain {
         let (id, wants_to_know) = (stage.id, stage.wants(Interests::LIFECYCLE));
         self.change_stages(|stages| stages.insert(index, stage));
         if wants_to_know {
-            if let Err(error) = self.call(wire, index, Phase::Inbound, &[], |it, cx| it.on_added(cx)).result {
-                log::discard(std::mem::take(&mut wire.port.passed));
+            let returned = self.call(wire, index, Phase::Inbound, &[], |it, cx| it.on_added(cx));
+            if let Err(error) = returned.result {
+                wire.port.drop_passed();
                 return Err((id, error));
             }
-            self.forward_slowly(wire, index + 1, None);
+            self.forward_own(wire, index + 1, returned.passed);
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Errors, and the events that reach every handler in turn.
 
+use super::chain::Returned;
 use super::context::Phase;
 use super::port::Wire;
 use super::{Chain, CloseReason, Context, Handler, HandlerId, Interests};
@@ -13,8 +14,9 @@ impl Chain {
         index: usize,
         callback: impl FnOnce(&mut dyn Handler, &mut Context<'_>) -> Result<()>,
     ) {
-        match self.call(wire, index, Phase::Inbound, &[], callback).result {
-            Ok(()) => self.forward_slowly(wire, index + 1, None),
+        let Returned { result, passed } = self.call(wire, index, Phase::Inbound, &[], callback);
+        match result {
+            Ok(()) => self.forward_own(wire, index + 1, passed),
             Err(error) => self.fail(wire, index, error),
         }
     }
@@ -61,8 +63,8 @@ impl Chain {
         if at == HandlerId::TAIL {
             wire.port.set_input(&[]);
             let mut cx = Context::new(&mut self.stages, wire.reborrow(), at, Phase::Inbound);
-            match catch_panic(|| callback(None, &mut cx)) {
-                Ok(()) => self.forward_slowly(wire, self.stages.len(), None),
+            match catch_panic(|| callback(None, &mut cx)).map(|()| cx.passed) {
+                Ok(passed) => self.forward_own(wire, self.stages.len(), passed),
                 Err(error) => self.fail(wire, 0, error),
             }
             return true;
@@ -74,7 +76,7 @@ impl Chain {
     /// A callback at `index` has failed: nothing that it passed on is delivered.
     #[cold]
     pub(super) fn fail(&mut self, wire: &mut Wire<'_>, index: usize, error: Error) {
-        log::discard(std::mem::take(&mut wire.port.passed));
+        wire.port.drop_passed();
         self.raise(wire, index, error, true);
     }
 
@@ -92,13 +94,12 @@ impl Chain {
         mut closes: bool,
     ) -> bool {
         while let Some(index) = self.next(from, Interests::ERROR) {
-            let Err(next) =
-                self.call(wire, index, Phase::Inbound, &[], |it, cx| it.on_error(cx, &error)).result
-            else {
-                self.forward_slowly(wire, index + 1, None);
+            let returned = self.call(wire, index, Phase::Inbound, &[], |it, cx| it.on_error(cx, &error));
+            let Err(next) = returned.result else {
+                self.forward_own(wire, index + 1, returned.passed);
                 return true;
             };
-            log::discard(std::mem::take(&mut wire.port.passed));
+            wire.port.drop_passed();
             // A mere report closes nothing, but an error callback that fails in its own way does.
             closes |= next.kind() != error.kind();
             (from, error) = (index + 1, next);
@@ -113,7 +114,7 @@ impl Chain {
             self.tell_all(wire, |handler, cx| handler.on_closed(cx, reason));
         }
         self.tell_all(wire, |handler, cx| handler.on_removed(cx));
-        log::discard((std::mem::take(&mut wire.port.passed), self.at_tail.take()));
+        log::discard(self.at_tail.take());
         std::mem::take(&mut self.stages).into_iter().for_each(log::discard);
     }
 
@@ -128,6 +129,7 @@ impl Chain {
             {
                 wire.host.unhandled_error(&error, true);
             }
+            wire.port.drop_passed();
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Messages and user events: from the head towards the tail, one callback at a time.
 
-use super::chain::Returned;
-use super::context::{Passed, Phase};
-use super::port::{Signals, Wire};
+use super::context::Phase;
+use super::port::Wire;
 use super::stage::{Item, Waiting};
 use super::{Chain, Context, Handler, Interests, Message, OwnedMessage};
 use crate::log;
@@ -10,7 +9,7 @@ use crate::log;
 impl Chain {
     /// Delivers bytes from the socket. Nothing that could be delivered may be waiting.
     pub(crate) fn receive(&mut self, wire: &mut Wire<'_>, bytes: &[u8]) {
-        self.forward_slowly(wire, 0, Some(&bytes.into()));
+        self.deliver_or_park(wire, 0, &bytes.into());
     }
 
     /// Delivers one thing that had to wait: the one nearest the tail, since that is the oldest.
@@ -60,7 +59,7 @@ impl Chain {
         }
     }
 
-    fn deliver_item(&mut self, wire: &mut Wire<'_>, from: usize, item: Item) {
+    pub(super) fn deliver_item(&mut self, wire: &mut Wire<'_>, from: usize, item: Item) {
         match &item {
             Item::Message(message) => self.deliver(wire, from, &message.as_message()),
             Item::Error { error, closes } => _ = self.raise(wire, from, error.clone(), *closes),
@@ -79,7 +78,7 @@ impl Chain {
     }
 
     #[inline(always)]
-    fn deliver_inline(&mut self, wire: &mut Wire<'_>, from: usize, message: &Message<'_>) {
+    pub(super) fn deliver_inline(&mut self, wire: &mut Wire<'_>, from: usize, message: &Message<'_>) {
         let is_bytes = message.object().is_none();
         let readers = if is_bytes { Interests::MESSAGE | Interests::DECODE } else { Interests::MESSAGE };
         let Some(index) = self.next(from, readers) else { return wire.host.unhandled_message(message) };
@@ -90,76 +89,6 @@ impl Chain {
         let returned = self.call(wire, index, Phase::Inbound, message.bytes(), on_message);
         if returned.result.is_err() || !returned.passed.is_empty() {
             self.follow_up(wire, index, message, returned);
-        }
-    }
-
-    /// Delivers what `on_message` passed on, or its error.
-    #[inline(never)]
-    pub(super) fn follow_up(
-        &mut self,
-        wire: &mut Wire<'_>,
-        index: usize,
-        message: &Message<'_>,
-        returned: Returned<()>,
-    ) {
-        match returned.result {
-            Ok(()) => self.forward(wire, index + 1, returned.passed, message, message.bytes()),
-            Err(error) => self.fail(wire, index, error),
-        }
-    }
-
-    /// Delivers what a callback passed on: first a view of its input, then the rest.
-    #[inline(always)]
-    pub(super) fn forward(
-        &mut self,
-        wire: &mut Wire<'_>,
-        to: usize,
-        passed: Passed,
-        source: &Message<'_>,
-        input: &[u8],
-    ) {
-        if !passed.contains(Passed::VIEW) {
-            return self.forward_slowly(wire, to, None);
-        }
-        let view = wire.port.view(source, input);
-        if passed.contains(Passed::ITEMS) || wire.is_halted() {
-            self.forward_slowly(wire, to, Some(&view));
-        } else {
-            self.deliver_inline(wire, to, &view);
-        }
-    }
-
-    #[inline(never)]
-    pub(super) fn forward_slowly(&mut self, wire: &mut Wire<'_>, to: usize, view: Option<&Message<'_>>) {
-        // The callbacks further on need the port's queue for themselves.
-        let rest = (!wire.port.passed.is_empty()).then(|| {
-            let spare = wire.port.spare_queues.pop().unwrap_or_default();
-            std::mem::replace(&mut wire.port.passed, spare)
-        });
-        match view {
-            Some(view) if wire.is_halted() => self.open_gap(wire.port, to).push(Item::Message(view.keep())),
-            Some(view) => self.deliver(wire, to, view),
-            None => {}
-        }
-        let Some(mut rest) = rest else { return };
-        while let Some(item) = rest.pop_front() {
-            if self.must_wait(wire, to, &item) {
-                self.open_gap(wire.port, to).push(item);
-            } else {
-                self.deliver_item(wire, to, item);
-                wire.port.count_messages(1);
-            }
-        }
-        wire.port.spare_queues.push(rest);
-    }
-
-    fn must_wait(&mut self, wire: &Wire<'_>, to: usize, item: &Item) -> bool {
-        match item {
-            Item::Message(_) => wire.is_halted(),
-            _ => {
-                wire.signals.any(Signals::URGENT)
-                    || self.gap(to).as_ref().is_some_and(|it| !it.items.is_empty())
-            }
         }
     }
 

@@ -12,6 +12,7 @@ mod context;
 mod decoding;
 mod editing;
 mod events;
+mod forwarding;
 mod handler;
 mod inbound;
 mod layout;

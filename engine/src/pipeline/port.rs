@@ -8,7 +8,7 @@ use super::send_buffer::SendBuffer;
 use super::stage::{Item, Progress, Waiting};
 use super::{Completer, HandlerId, Layout, Message, MessageKind};
 use crate::sync::atomic::{AtomicU8, Ordering};
-use crate::{Error, Result};
+use crate::{Error, Object, Result, log};
 
 /// The channel, as its pipeline sees it. Only slow paths come here.
 pub(crate) trait Host {
@@ -93,9 +93,13 @@ pub(crate) struct Port {
     view: (usize, usize, MessageKind),
     /// What the running decoder has seen before, and what it asks for.
     pub(super) progress: Progress,
+    /// The bytes or the object that it has passed on first, if not a view.
+    pub(super) scratch: (Vec<u8>, MessageKind),
+    pub(super) object: Option<Object>,
     /// Whatever else the running callback has passed on.
     pub(super) passed: VecDeque<Item>,
     /// Emptied containers, so that steady traffic allocates nothing.
+    pub(super) spare_scratch: Vec<Vec<u8>>,
     pub(super) spare_queues: Vec<VecDeque<Item>>,
     pub(super) spare_waiting: Option<Box<Waiting>>,
 }
@@ -142,6 +146,11 @@ impl Port {
     pub(super) fn view<'a>(&self, source: &Message<'a>, input: &'a [u8]) -> Message<'a> {
         let (offset, len, kind) = self.view;
         source.view(&input[offset..][..len], kind)
+    }
+
+    /// Drops what the last callback passed on.
+    pub(super) fn drop_passed(&mut self) {
+        log::discard((self.object.take(), std::mem::take(&mut self.passed)));
     }
 
     /// Charges messages to the channel's budget.
