@@ -1,1 +1,51 @@
-//! Ferrule's C interface.
+//! Ferrule's C interface. Each module converts the calls of one object, and its doc comments become
+//! those of ferrule.h. References in signatures stand for C pointers: `None` is NULL.
+
+// Types have the names that C sees, so that one search finds both.
+#![allow(non_camel_case_types)]
+
+mod boundary;
+mod mirror;
+mod user_data;
+
+// In the header's order.
+mod error;
+
+mod status;
+
+mod engine;
+
+mod event_loop;
+
+mod timer;
+
+mod address;
+mod connect;
+mod connection_options;
+mod listener;
+
+mod channel;
+mod channel_data;
+mod channel_writing;
+mod close_reason;
+mod hold;
+
+mod pipeline;
+
+mod codec;
+mod handler;
+mod handler_table;
+
+mod ctx;
+mod kept_ctx;
+mod message;
+mod object;
+mod payload;
+mod promise;
+
+mod buffer;
+mod buffer_integers;
+mod leaks;
+mod log;
+mod pool;
+mod test_channel;

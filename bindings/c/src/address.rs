@@ -1,0 +1,34 @@
+//! Addresses, as plain text.
+
+use std::ffi::c_char;
+
+use ferrule::Address;
+
+use crate::boundary::copy_text;
+
+/// The address of a socket. It is a copy, with nothing to release.
+#[repr(C)]
+pub struct ferrule_address {
+    /// "host:port", "[::1]:port" or "unix:PATH": the form that listen and connect take.
+    pub text: [c_char; 272],
+    /// The IP address or name, or a Unix socket's path.
+    pub host: [c_char; 256],
+    /// The port; 0 for a Unix socket.
+    pub port: u16,
+}
+
+impl From<&Address> for ferrule_address {
+    fn from(address: &Address) -> Self {
+        Self {
+            text: array(&address.to_string()),
+            host: array(&address.host()),
+            port: address.port().unwrap_or(0),
+        }
+    }
+}
+
+fn array<const N: usize>(text: &str) -> [c_char; N] {
+    let mut bytes = [0; N];
+    copy_text(text, &mut bytes);
+    bytes.map(|byte| byte as c_char)
+}

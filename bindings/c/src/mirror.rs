@@ -1,0 +1,115 @@
+//! Converts between the engine's options and the C structs that mirror them.
+
+use std::time::Duration;
+
+use ferrule::Result;
+
+use crate::boundary::{Growing, ferrule_bytes, fill_struct, millis, read_struct};
+use crate::status::ferrule_status;
+
+/// The value of an option that is left to Ferrule or to the kernel.
+pub const FERRULE_AUTO: u64 = u64::MAX;
+
+/// The C form of the option type `R`.
+pub(crate) trait Field<R>: Sized {
+    fn from_rust(value: &R) -> Self;
+    fn to_rust(self) -> Result<R>;
+}
+
+macro_rules! fields {
+    ($($c:ty as $rust:ty: $from:expr, $to:expr;)*) => {$(
+        impl Field<$rust> for $c {
+            fn from_rust(value: &$rust) -> Self {
+                $from(*value)
+            }
+            fn to_rust(self) -> Result<$rust> {
+                Ok($to(self))
+            }
+        }
+    )*};
+}
+fields! {
+    bool as bool: bool::from, bool::from;
+    i64 as i64: i64::from, i64::from;
+    u64 as usize: |size| size as u64, saturate;
+    u64 as Option<usize>: |size: Option<usize>| size.map_or(FERRULE_AUTO, |it| it as u64),
+        |size| (size != FERRULE_AUTO).then(|| saturate(size));
+    u64 as Duration: millis, Duration::from_millis;
+}
+
+pub(crate) fn saturate(size: u64) -> usize {
+    size.try_into().unwrap_or(usize::MAX)
+}
+
+impl Field<Vec<u8>> for ferrule_bytes {
+    /// Only defaults come this way, and those are empty.
+    fn from_rust(_: &Vec<u8>) -> Self {
+        Self { data: std::ptr::null(), len: 0 }
+    }
+
+    fn to_rust(self) -> Result<Vec<u8>> {
+        // SAFETY: this is part of an argument from C, which outlives the call.
+        if self.len == 0 { Ok(Vec::new()) } else { unsafe { self.get("an option's data") }.map(Vec::from) }
+    }
+}
+
+/// A C struct of options.
+pub(crate) trait Mirror: Growing {
+    type Options: Default;
+
+    fn from_options(options: &Self::Options) -> Self;
+    fn to_options(self) -> Result<Self::Options>;
+}
+
+/// Pairs the fields by name. It does not compile while either side has one that the other lacks.
+macro_rules! mirror {
+    ($c:ident = $rust:ident { $($field:ident),* $(,)? }) => {
+        // SAFETY: the struct is `repr(C)`, and its first field is `size`.
+        unsafe impl $crate::boundary::Growing for $c {
+            fn defaults() -> Self {
+                const { assert!(std::mem::offset_of!($c, size) == 0) };
+                $crate::mirror::Mirror::from_options(&$rust::default())
+            }
+        }
+
+        impl $crate::mirror::Mirror for $c {
+            type Options = $rust;
+
+            fn from_options(options: &$rust) -> Self {
+                Self { size: size_of::<Self>(), $($field: $crate::mirror::Field::from_rust(&options.$field)),* }
+            }
+
+            fn to_options(self) -> ferrule::Result<$rust> {
+                Ok($rust { $($field: $crate::mirror::Field::to_rust(self.$field)?),* })
+            }
+        }
+    };
+}
+pub(crate) use mirror;
+
+/// The caller's options; NULL means the defaults.
+///
+/// # Safety
+/// As for [`read_struct`].
+pub(crate) unsafe fn read_options<T: Mirror>(given: *const T) -> Result<T::Options> {
+    // SAFETY: the caller's promise.
+    unsafe { read_struct("options", given) }?.map_or_else(|| Ok(Default::default()), T::to_options)
+}
+
+/// # Safety
+/// As for [`fill_struct`].
+pub(crate) unsafe fn fill_options<T: Mirror>(
+    out: *mut T,
+    size: usize,
+    options: impl FnOnce() -> Result<T::Options>,
+) -> ferrule_status {
+    // SAFETY: the caller's promise.
+    unsafe { fill_struct("options", out, size, || options().map(|it| T::from_options(&it))) }
+}
+
+/// # Safety
+/// As for [`fill_struct`].
+pub(crate) unsafe fn fill_defaults<T: Mirror>(out: *mut T, size: usize) -> ferrule_status {
+    // SAFETY: the caller's promise.
+    unsafe { fill_struct("options", out, size, || Ok(T::defaults())) }
+}

@@ -1,0 +1,2217 @@
+/*
+ * Ferrule: event loops, pipelines and pooled buffers. The manual is docs/c.md.
+ * `make header` writes this file from bindings/c/src.
+ *
+ * Ownership   Callbacks borrow, and calls never consume: they copy or take a reference of their own.
+ *             Each handle that a call gives as "new" is released once. A stale handle gives an error.
+ * User data   A `void *` that comes with a destructor is Ferrule's once the call has succeeded; the
+ *             destructor runs once, last, and may be NULL. A call that fails calls nothing back.
+ * Threads     Handles are small values that any thread may keep. Pointers given to a callback are for
+ *             that callback and its thread only. Calls that wait fail on a loop's thread.
+ * Errors      A status other than FERRULE_OK leaves its details in ferrule_last_error().
+ * Arguments   A pointer may be NULL only where the comment says so, whatever its length. Strings are
+ *             UTF-8. Times are milliseconds.
+ * Structs     Options and handlers start with their size, and calls that fill a struct take its size,
+ *             so a program runs with an older or newer library.
+ */
+
+#ifndef FERRULE_H
+#define FERRULE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/**
+ * The version of this header; ferrule_version() gives the library's.
+ */
+#define FERRULE_VERSION "0.1.0"
+
+/**
+ * Bytes, text or an object, borrowed until the callback returns.
+ */
+typedef struct ferrule_message ferrule_message;
+
+/**
+ * The value of an option that is left to Ferrule or to the kernel.
+ */
+#define FERRULE_AUTO UINT64_MAX
+
+/**
+ * The max_capacity of a buffer that has none.
+ */
+#define FERRULE_UNLIMITED UINT64_MAX
+
+/**
+ * A handler's place in its pipeline. Only the callback that was given it may use it, on that thread,
+ * until it returns. ferrule_ctx_retain() gives a form that can be kept.
+ */
+typedef struct ferrule_ctx ferrule_ctx;
+
+/**
+ * A failure with its details. Always borrowed: from a callback, or from ferrule_last_error().
+ */
+typedef struct ferrule_error ferrule_error;
+
+/**
+ * FERRULE_OK, FERRULE_PENDING or one of FERRULE_ERROR_*, which are negative.
+ */
+typedef int32_t ferrule_status;
+
+/**
+ * A time in milliseconds, which is the only unit in this interface.
+ */
+typedef uint64_t ferrule_millis;
+
+/**
+ * The options of an engine. Start from ferrule_engine_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How many loops to run, each on a thread. Default FERRULE_AUTO: one for each usable CPU.
+     */
+    uint64_t loops;
+    /**
+     * Run one loop inside ferrule_engine_wait() or ferrule_engine_turn(), and start no thread.
+     */
+    bool on_caller_thread;
+    /**
+     * The bytes that all channels together may hold; past it the largest are closed. Default 1 GiB.
+     */
+    uint64_t memory_budget;
+    /**
+     * How long stopping waits for channels to send what they have. Default 10 s.
+     */
+    ferrule_millis stop_timeout;
+    /**
+     * How many messages one channel gets in a turn.
+     */
+    uint64_t messages_per_turn;
+    /**
+     * How many bytes one channel reads in a turn.
+     */
+    uint64_t read_bytes_per_turn;
+    /**
+     * How many connections one listener accepts in a turn.
+     */
+    uint64_t accepts_per_turn;
+    /**
+     * How many tasks a loop runs in a turn, and how many timers.
+     */
+    uint64_t tasks_per_turn;
+} ferrule_engine_options;
+
+/**
+ * A group of event loops.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_engine;
+
+/**
+ * An engine's figures at one moment.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Channels that are open now.
+     */
+    uint64_t open_channels;
+    /**
+     * Channels that have closed after being open.
+     */
+    uint64_t closed_channels;
+    /**
+     * Timers that are still to run.
+     */
+    uint64_t timers;
+    /**
+     * The memory that channels hold, as memory_budget counts it.
+     */
+    uint64_t buffered_bytes;
+} ferrule_stats;
+
+/**
+ * One of an engine's loops. The handle is the engine's: it needs no release, and ends with the engine.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_loop;
+
+/**
+ * One connection. The handle needs no release, and its id is never another channel's. After the closed
+ * event, calls give FERRULE_ERROR_CLOSED. If one call returns before another starts, on whatever
+ * threads, they take effect in that order.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_channel;
+
+/**
+ * A task or a loop's timer. It runs on the loop's thread.
+ */
+typedef void (*ferrule_task_fn)(void *user);
+
+/**
+ * Frees a `void *` of the user's. It runs once, after the last callback that gets the pointer, on
+ * whichever thread lets go of it last.
+ */
+typedef void (*ferrule_destructor)(void *user);
+
+/**
+ * When a timer runs.
+ */
+typedef struct {
+    /**
+     * The time until the first run, which never comes early.
+     */
+    ferrule_millis delay;
+    /**
+     * The time between runs, or 0 for a single run.
+     */
+    ferrule_millis period;
+} ferrule_schedule;
+
+/**
+ * A way to cancel a timer. The timer runs whether or not its handle is kept.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_timer;
+
+/**
+ * A callback that brings nothing but its context: an event, or a timer.
+ */
+typedef void (*ferrule_ctx_fn)(ferrule_ctx *ctx, void *state);
+
+/**
+ * A handler's place in its pipeline, for later or for another thread. Its calls keep their order with
+ * those on the channel, and fail once the handler has been removed.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_kept_ctx;
+
+/**
+ * The options of a connection, accepted or made. Start from ferrule_connection_defaults(). The backlog
+ * is the bytes that have been written and that the kernel has not taken yet.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * An unwritable channel becomes writable when its backlog falls to this. Default 32 KiB.
+     */
+    uint64_t low_water_mark;
+    /**
+     * A channel becomes unwritable when its backlog passes this. Default 64 KiB.
+     */
+    uint64_t high_water_mark;
+    /**
+     * An accepted channel stops reading while its backlog is past this. Default 1 MiB.
+     */
+    uint64_t pause_mark;
+    /**
+     * A write that finds the backlog past this closes the channel. Default 16 MiB.
+     */
+    uint64_t hard_limit;
+    /**
+     * How long a backlog may stay past the pause mark with no byte leaving. Default 60 s.
+     */
+    ferrule_millis stall_timeout;
+    /**
+     * How long a closing channel waits with no byte leaving before it aborts. Default 30 s.
+     */
+    ferrule_millis close_timeout;
+    /**
+     * How long a connect may take, with its name lookup. Default 30 s.
+     */
+    ferrule_millis connect_timeout;
+    /**
+     * Whether the channel stays open for writing after the peer has ended its side. Default off.
+     */
+    bool allow_half_open;
+    /**
+     * TCP_NODELAY. Default on.
+     */
+    bool no_delay;
+    /**
+     * SO_KEEPALIVE. Default on.
+     */
+    bool keepalive;
+    /**
+     * Silence before the first probe; the kernel keeps whole seconds. Default 60 s.
+     */
+    ferrule_millis keepalive_idle;
+    /**
+     * Time between probes; the kernel keeps whole seconds. Default 10 s.
+     */
+    ferrule_millis keepalive_interval;
+    /**
+     * Unanswered probes before the connection fails. Default 6.
+     */
+    uint64_t keepalive_probes;
+    /**
+     * SO_SNDBUF, which Linux doubles and caps. Default FERRULE_AUTO.
+     */
+    uint64_t send_buffer_size;
+    /**
+     * SO_RCVBUF, which Linux doubles and caps. Default FERRULE_AUTO.
+     */
+    uint64_t receive_buffer_size;
+} ferrule_connection_options;
+
+/**
+ * A channel's handlers, from the head, which is next to the socket, to the tail. It needs no release, and
+ * lasts as long as its channel. An edit is checked at the call and takes effect before the next message.
+ */
+typedef struct {
+    ferrule_channel channel;
+} ferrule_pipeline;
+
+/**
+ * Adds a new connection's handlers. Any status but FERRULE_OK closes that connection only.
+ */
+typedef ferrule_status (*ferrule_setup_fn)(ferrule_pipeline pipeline, void *user);
+
+/**
+ * A result that comes later, exactly once. Releasing the handle cancels nothing.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_promise;
+
+/**
+ * The options of a listening socket. Start from ferrule_listener_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How many connections may wait to be accepted. Default FERRULE_AUTO: all that somaxconn allows.
+     */
+    uint64_t backlog;
+    /**
+     * SO_REUSEADDR. Default on.
+     */
+    bool reuse_address;
+    /**
+     * SO_REUSEPORT. Default off.
+     */
+    bool reuse_port;
+    /**
+     * Whether an IPv6 listener refuses IPv4 peers. Default off.
+     */
+    bool ipv6_only;
+    /**
+     * Whether accepting gets a loop and a thread of its own. Default off.
+     */
+    bool own_loop;
+} ferrule_listener_options;
+
+/**
+ * A listening socket. It listens until it is closed or its engine stops, whether or not its handle is kept.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_listener;
+
+/**
+ * The address of a socket. It is a copy, with nothing to release.
+ */
+typedef struct {
+    /**
+     * "host:port", "[::1]:port" or "unix:PATH": the form that listen and connect take.
+     */
+    char text[272];
+    /**
+     * The IP address or name, or a Unix socket's path.
+     */
+    char host[256];
+    /**
+     * The port; 0 for a Unix socket.
+     */
+    uint16_t port;
+} ferrule_address;
+
+/**
+ * Names something to write or pass on. It owns nothing, and is checked where it is used. Make it with one
+ * of ferrule_payload_*(); the fields are private.
+ */
+typedef struct {
+    int32_t source;
+    const void *data;
+    size_t len;
+    const ferrule_message *message;
+    uint64_t handle;
+} ferrule_payload;
+
+/**
+ * One of FERRULE_CLOSE_*.
+ */
+typedef int32_t ferrule_close_kind;
+
+/**
+ * The first cause of a channel's end.
+ */
+typedef struct {
+    ferrule_close_kind kind;
+    /**
+     * For FERRULE_CLOSE_USER, the user's code.
+     */
+    uint32_t user_code;
+    /**
+     * The status of the error behind the close, or FERRULE_OK.
+     */
+    ferrule_status status;
+    /**
+     * That error's errno, or 0.
+     */
+    int system_errno;
+} ferrule_close_reason;
+
+/**
+ * One reference to a value of the user's. It can travel as a message or a user event, or be kept on a
+ * channel.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_object;
+
+/**
+ * Receives one name, which is borrowed until it returns.
+ */
+typedef void (*ferrule_name_fn)(const char *name, void *user);
+
+/**
+ * Until it is released, the peer's half-close does not close the channel.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_hold;
+
+/**
+ * Borrowed bytes, with no NUL after them.
+ */
+typedef struct {
+    const uint8_t *data;
+    size_t len;
+} ferrule_bytes;
+
+/**
+ * A callback that borrows a message until it returns.
+ */
+typedef void (*ferrule_message_fn)(ferrule_ctx *ctx, const ferrule_message *message, void *state);
+
+/**
+ * A handler, decoder or encoder. An event whose callback is NULL goes by at no cost.
+ *
+ * Callbacks run on the channel's loop, one at a time, and are never entered again while they run.
+ * Messages, user events, errors and writes go on only if their callback hands them on; every other event
+ * reaches each handler. To fail, call ferrule_ctx_fail() and return.
+ *
+ * Ferrule keeps one copy of each distinct table for the life of the process, so a name that differs for
+ * each connection belongs in a ferrule_place.
+ */
+typedef struct {
+    /**
+     * sizeof(ferrule_handler).
+     */
+    size_t size;
+    /**
+     * The name to use when it is added without one. NULL means "handler".
+     */
+    const char *name;
+    /**
+     * Frees the state, after every other callback.
+     */
+    ferrule_destructor destroy;
+    /**
+     * Makes this a decoder: bytes come here as a stream, and only objects go to on_message. If `input`
+     * starts with a whole message, pass that on and return how many bytes it took. Otherwise return 0, to
+     * be called again when there are more. A decoder's failure always closes the channel.
+     */
+    size_t (*decode)(ferrule_ctx *ctx, ferrule_bytes input, void *state);
+    /**
+     * A message has arrived.
+     */
+    ferrule_message_fn on_message;
+    /**
+     * Makes this an encoder: a message is on its way out. Write it, or what it becomes.
+     */
+    ferrule_message_fn on_write;
+    /**
+     * A user event has arrived, as a message that holds an object. ferrule_ctx_fire() hands it on.
+     */
+    ferrule_message_fn on_event;
+    /**
+     * This handler or one before it has failed. Returning takes the error, unless the callback calls
+     * ferrule_ctx_pass_error(). An error that nobody takes is logged and closes the channel.
+     */
+    void (*on_error)(ferrule_ctx *ctx, const ferrule_error *error, void *state);
+    /**
+     * The handler has joined the pipeline.
+     */
+    ferrule_ctx_fn on_added;
+    /**
+     * The channel is connected. A handler that is added later does not hear this.
+     */
+    ferrule_ctx_fn on_open;
+    /**
+     * No more messages come for now.
+     */
+    ferrule_ctx_fn on_read_complete;
+    /**
+     * The backlog has passed high_water_mark, or fallen back to low_water_mark.
+     */
+    void (*on_writability)(ferrule_ctx *ctx, bool writable, void *state);
+    /**
+     * The peer has ended its side, and every message before that has been delivered.
+     */
+    ferrule_ctx_fn on_input_closed;
+    /**
+     * A flush: write whatever is being held back. Runs from tail to head.
+     */
+    ferrule_ctx_fn on_flush;
+    /**
+     * The output is about to end: the last chance to write. Runs from tail to head.
+     */
+    ferrule_ctx_fn on_closing;
+    /**
+     * The channel has closed; its user data can still be read. `error` is the one behind that, or NULL.
+     */
+    void (*on_closed)(ferrule_ctx *ctx, ferrule_close_reason reason, const ferrule_error *error, void *state);
+    /**
+     * The handler has left the pipeline, by an edit or because the channel closed.
+     */
+    ferrule_ctx_fn on_removed;
+} ferrule_handler;
+
+/**
+ * One of FERRULE_LAST, FERRULE_FIRST, FERRULE_BEFORE, FERRULE_AFTER and FERRULE_INSTEAD_OF.
+ */
+typedef int32_t ferrule_position;
+
+/**
+ * Where a handler goes, and under which name. NULL, like all zeroes, means last under its own name.
+ */
+typedef struct {
+    ferrule_position position;
+    /**
+     * The name of the handler that the position refers to, if it refers to one.
+     */
+    const char *anchor;
+    /**
+     * A name that is free, or NULL for the handler's own, numbered if that is taken.
+     */
+    const char *name;
+} ferrule_place;
+
+/**
+ * The layout of a frame with a length field:
+ *
+ * ```text
+ * | offset bytes | field: width bytes | field's value + adjustment bytes |
+ * |<-- strip -->|<------------------ the message ---------------------->|
+ * ```
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The longest whole frame to accept, with its header. Default 1 MiB.
+     */
+    uint64_t max_frame;
+    /**
+     * How many bytes come before the field. Default 0.
+     */
+    uint64_t offset;
+    /**
+     * The field's size, from 1 to 8 bytes. Default 4.
+     */
+    uint64_t width;
+    /**
+     * Added to the field's value to give the number of bytes after the field. Default 0.
+     */
+    int64_t adjustment;
+    /**
+     * How many bytes to take off the front. Default FERRULE_AUTO: all up to the field's end.
+     */
+    uint64_t strip;
+    /**
+     * Whether the field's least significant byte comes first. Default off.
+     */
+    bool little_endian;
+    /**
+     * For writing: the stripped bytes apart from the field, such as a magic number. Default none.
+     */
+    ferrule_bytes prefix;
+    /**
+     * Whether to report and skip a frame that is too long, and not close. Default off.
+     */
+    bool skip_too_long;
+    /**
+     * Whether to decode what arrives. Default on.
+     */
+    bool decode;
+    /**
+     * Whether to encode what is written. Default on.
+     */
+    bool encode;
+} ferrule_length_field_options;
+
+/**
+ * The options of the lines codec.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The longest line to accept, without its ending. Default 1 MiB.
+     */
+    uint64_t max_frame;
+    /**
+     * Whether messages come without their ending. If not, written ones go out as they are. Default on.
+     */
+    bool strip_delimiter;
+    /**
+     * Whether written lines end in CRLF, and not in LF. Default off.
+     */
+    bool crlf;
+    /**
+     * Whether to report and skip a line that is too long, and not close. Default off.
+     */
+    bool skip_too_long;
+    /**
+     * Whether to decode what arrives. Default on.
+     */
+    bool decode;
+    /**
+     * Whether to encode what is written. Default on.
+     */
+    bool encode;
+} ferrule_lines_options;
+
+/**
+ * The options of the delimiter codec.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The longest frame to accept, without its delimiter. Default 1 MiB.
+     */
+    uint64_t max_frame;
+    /**
+     * Whether messages come without their delimiter. If not, written ones go out as they are. Default on.
+     */
+    bool strip_delimiter;
+    /**
+     * Whether to report and skip a frame that is too long, and not close. Default off.
+     */
+    bool skip_too_long;
+    /**
+     * Whether to decode what arrives. Default on.
+     */
+    bool decode;
+    /**
+     * Whether to encode what is written. Default on.
+     */
+    bool encode;
+} ferrule_delimiter_options;
+
+/**
+ * The options of the fixed length codec.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Whether to decode what arrives. Default on.
+     */
+    bool decode;
+    /**
+     * Whether to encode what is written. Default on.
+     */
+    bool encode;
+} ferrule_fixed_length_options;
+
+/**
+ * The options of the text codec.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Whether to decode what arrives. Default on.
+     */
+    bool decode;
+    /**
+     * Whether to encode what is written. Default on.
+     */
+    bool encode;
+} ferrule_text_options;
+
+/**
+ * One of FERRULE_KIND_*.
+ */
+typedef int32_t ferrule_kind;
+
+/**
+ * One reference to pooled bytes, with a read and a write index of its own.
+ *
+ * ```text
+ * | already read | readable | spare    | room to grow |
+ * 0          read index  write index  capacity   max_capacity
+ * ```
+ *
+ * An index counts from 0, and an offset from the read index. Bytes never change under another holder: a
+ * write into shared bytes copies them first. A call that fails changes nothing.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_buffer;
+
+/**
+ * What a promise was kept with. Fields that do not apply to it are zero.
+ */
+typedef struct {
+    /**
+     * For a connect.
+     */
+    ferrule_channel channel;
+    /**
+     * For ferrule_channel_closed().
+     */
+    ferrule_close_reason close_reason;
+    /**
+     * For a user's promise: its object's value, borrowed during the callback or until the promise's release.
+     */
+    void *value;
+} ferrule_outcome;
+
+/**
+ * Hears how a promise ended. Exactly one of `outcome` and `error` is NULL, and the other is borrowed.
+ */
+typedef void (*ferrule_done_fn)(const ferrule_outcome *outcome, const ferrule_error *error, void *user);
+
+/**
+ * The end of a user's promise that completes it.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_completer;
+
+/**
+ * A buffer's indexes and sizes at one moment.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The number of readable bytes.
+     */
+    size_t len;
+    size_t read_index;
+    size_t write_index;
+    /**
+     * How far the write index can go before the buffer grows.
+     */
+    size_t capacity;
+    /**
+     * How many bytes can be written without growing or copying.
+     */
+    size_t spare_capacity;
+    /**
+     * How far the write index can ever go, or FERRULE_UNLIMITED.
+     */
+    uint64_t max_capacity;
+    /**
+     * How many pieces hold the readable bytes; more than 1 only for a composite.
+     */
+    size_t parts;
+} ferrule_buffer_info;
+
+/**
+ * FERRULE_BIG_ENDIAN or FERRULE_LITTLE_ENDIAN.
+ */
+typedef int32_t ferrule_byte_order;
+
+/**
+ * One of FERRULE_LEAKS_*: which buffers record where they were made or retained. It starts as the
+ * environment variable FERRULE_LEAK_TRACKING says: off, sampled or every.
+ */
+typedef int32_t ferrule_leak_tracking;
+
+/**
+ * One of FERRULE_LOG_*.
+ */
+typedef int32_t ferrule_log_level;
+
+/**
+ * Receives one line, borrowed until it returns. It runs on any thread, and on several at once.
+ */
+typedef void (*ferrule_log_fn)(ferrule_log_level level, const char *line, void *user);
+
+/**
+ * The pool's figures for the whole process. They are exact while no other thread uses buffers.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Allocations in use. Slices and duplicates that share one count once.
+     */
+    size_t live_buffers;
+    /**
+     * The size of the allocations in use.
+     */
+    size_t live_bytes;
+    /**
+     * Memory that is kept for reuse.
+     */
+    size_t cached_bytes;
+    /**
+     * How often nothing cached fitted, and memory came from the system.
+     */
+    uint64_t system_allocations;
+} ferrule_pool_stats;
+
+/**
+ * A real channel and pipeline with no socket and no thread. The test is the peer, and moves the clock.
+ * Each call first runs whatever is due, on the calling thread, so none can be made from its callbacks.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_test;
+
+/**
+ * A message that passed a test channel's last handler.
+ */
+typedef struct {
+    /**
+     * FERRULE_KIND_NONE if there was none.
+     */
+    ferrule_kind kind;
+    /**
+     * For bytes or text, a new buffer.
+     */
+    ferrule_buffer buffer;
+    /**
+     * For an object, a new handle.
+     */
+    ferrule_object object;
+} ferrule_taken;
+
+/**
+ * A timeout that never runs out.
+ */
+#define FERRULE_FOREVER UINT64_MAX
+
+/**
+ * Success.
+ */
+#define FERRULE_OK 0
+
+/**
+ * Only from ferrule_promise_result(): the promise has not ended yet.
+ */
+#define FERRULE_PENDING 1
+
+/**
+ * An argument or option is NULL or out of range; the message names it.
+ */
+#define FERRULE_ERROR_INVALID_ARGUMENT -1
+
+/**
+ * The handle was released, or never existed.
+ */
+#define FERRULE_ERROR_INVALID_HANDLE -2
+
+/**
+ * The channel, listener or engine is closing or closed.
+ */
+#define FERRULE_ERROR_CLOSED -3
+
+/**
+ * A system call failed; see ferrule_last_errno().
+ */
+#define FERRULE_ERROR_IO -4
+
+/**
+ * A host name has no address.
+ */
+#define FERRULE_ERROR_RESOLVE -5
+
+/**
+ * The time allowed ran out.
+ */
+#define FERRULE_ERROR_TIMED_OUT -6
+
+/**
+ * The work was cancelled, or whoever had to complete it went away.
+ */
+#define FERRULE_ERROR_CANCELLED -7
+
+/**
+ * A call that waits was made on a loop's thread.
+ */
+#define FERRULE_ERROR_WOULD_DEADLOCK -8
+
+/**
+ * The peer takes bytes too slowly, so the channel was closed.
+ */
+#define FERRULE_ERROR_SLOW_CONSUMER -9
+
+/**
+ * A frame is longer than its limit.
+ */
+#define FERRULE_ERROR_FRAME_TOO_LONG -10
+
+/**
+ * A frame cannot be decoded.
+ */
+#define FERRULE_ERROR_CORRUPT_FRAME -11
+
+/**
+ * The input ended inside a frame.
+ */
+#define FERRULE_ERROR_TRUNCATED_FRAME -12
+
+/**
+ * A message cannot be encoded, or reached the socket as an object.
+ */
+#define FERRULE_ERROR_UNENCODABLE -13
+
+/**
+ * There is no such handler, key or message.
+ */
+#define FERRULE_ERROR_NOT_FOUND -14
+
+/**
+ * An index or length lies outside a buffer.
+ */
+#define FERRULE_ERROR_OUT_OF_BOUNDS -15
+
+/**
+ * A buffer's maximum capacity, or another limit on memory, would be passed.
+ */
+#define FERRULE_ERROR_CAPACITY -16
+
+/**
+ * The user's code failed.
+ */
+#define FERRULE_ERROR_HANDLER -17
+
+/**
+ * The handle was inherited through fork().
+ */
+#define FERRULE_ERROR_FORKED -18
+
+/**
+ * The channel has not closed.
+ */
+#define FERRULE_CLOSE_NONE 0
+
+/**
+ * A close was asked for on this side.
+ */
+#define FERRULE_CLOSE_LOCAL 1
+
+/**
+ * The peer ended its side.
+ */
+#define FERRULE_CLOSE_PEER_CLOSED 2
+
+/**
+ * The socket failed; most often the peer reset it.
+ */
+#define FERRULE_CLOSE_IO 3
+
+/**
+ * An error that no handler took, or a frame that could not be decoded.
+ */
+#define FERRULE_CLOSE_ERROR 4
+
+/**
+ * The peer took bytes too slowly.
+ */
+#define FERRULE_CLOSE_SLOW_CONSUMER 5
+
+/**
+ * The engine was past its memory_budget, and this channel was among the largest holders.
+ */
+#define FERRULE_CLOSE_MEMORY_BUDGET 6
+
+/**
+ * No byte left for too long while closing.
+ */
+#define FERRULE_CLOSE_CLOSE_TIMEOUT 7
+
+/**
+ * ferrule_channel_abort() was called.
+ */
+#define FERRULE_CLOSE_ABORTED 8
+
+/**
+ * The engine stopped.
+ */
+#define FERRULE_CLOSE_ENGINE_STOPPED 9
+
+/**
+ * The connect failed or was cancelled, so the channel never opened.
+ */
+#define FERRULE_CLOSE_CONNECT_FAILED 10
+
+/**
+ * A code of the user's own.
+ */
+#define FERRULE_CLOSE_USER 11
+
+/**
+ * At the tail.
+ */
+#define FERRULE_LAST 0
+
+/**
+ * At the head.
+ */
+#define FERRULE_FIRST 1
+
+/**
+ * On the head's side of the anchor.
+ */
+#define FERRULE_BEFORE 2
+
+/**
+ * On the tail's side of the anchor.
+ */
+#define FERRULE_AFTER 3
+
+/**
+ * In the anchor's place, which removes it. A decoder takes over the bytes that it had not decoded.
+ */
+#define FERRULE_INSTEAD_OF 4
+
+/**
+ * No message.
+ */
+#define FERRULE_KIND_NONE 0
+
+/**
+ * Bytes.
+ */
+#define FERRULE_KIND_BINARY 1
+
+/**
+ * Bytes that are UTF-8 text.
+ */
+#define FERRULE_KIND_TEXT 2
+
+/**
+ * An object, and no bytes.
+ */
+#define FERRULE_KIND_OBJECT 3
+
+/**
+ * The most significant byte first, as in most network protocols.
+ */
+#define FERRULE_BIG_ENDIAN 0
+
+/**
+ * The least significant byte first.
+ */
+#define FERRULE_LITTLE_ENDIAN 1
+
+/**
+ * None.
+ */
+#define FERRULE_LEAKS_OFF 0
+
+/**
+ * About one in 1,024, which is cheap enough for production. The default.
+ */
+#define FERRULE_LEAKS_SAMPLED 1
+
+/**
+ * All of them, for tests.
+ */
+#define FERRULE_LEAKS_EVERY 2
+
+/**
+ * Detail that helps to follow a channel.
+ */
+#define FERRULE_LOG_DEBUG 0
+
+/**
+ * Something was lost or refused, and the engine goes on as designed.
+ */
+#define FERRULE_LOG_WARNING 1
+
+/**
+ * The user's code failed, and nothing handled it.
+ */
+#define FERRULE_LOG_ERROR 2
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Why this thread's last failed call failed, or NULL. Ask straight after that call: the error is
+ * borrowed only until the thread's next call that returns a status. Any thread.
+ */
+const ferrule_error *ferrule_last_error(void);
+
+/**
+ * The message of ferrule_last_error(), borrowed for as long; "" if there is none. Any thread.
+ */
+const char *ferrule_last_error_message(void);
+
+/**
+ * The errno of ferrule_last_error(), or 0. Any thread.
+ */
+int ferrule_last_errno(void);
+
+/**
+ * What went wrong; FERRULE_ERROR_INVALID_ARGUMENT for NULL. The error's thread only.
+ */
+ferrule_status ferrule_error_status(const ferrule_error *error);
+
+/**
+ * The text for people, borrowed for as long as the error; "" for NULL. The error's thread only.
+ */
+const char *ferrule_error_message(const ferrule_error *error);
+
+/**
+ * The errno of a failed system call, or else 0. The error's thread only.
+ */
+int ferrule_error_errno(const ferrule_error *error);
+
+/**
+ * For a failed write's promise: whether the kernel had taken some of its bytes. The error's thread only.
+ */
+bool ferrule_error_partly_sent(const ferrule_error *error);
+
+/**
+ * The status's name, such as "timed_out", or "unknown". The string is static. Any thread.
+ */
+const char *ferrule_status_name(ferrule_status status);
+
+/**
+ * The library's version, such as "1.2.3". The string is static. Any thread.
+ */
+const char *ferrule_version(void);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_engine_defaults(ferrule_engine_options *options, size_t size);
+
+/**
+ * Starts a new engine, to be ended with ferrule_engine_free(). NULL options mean the defaults. Any thread.
+ */
+ferrule_status ferrule_engine_start(const ferrule_engine_options *options, ferrule_engine *engine);
+
+/**
+ * Fills `options` with those in force, with the number of loops filled in. Any thread.
+ */
+ferrule_status ferrule_engine_get_options(ferrule_engine engine,
+                                          ferrule_engine_options *options,
+                                          size_t size);
+
+/**
+ * Fills `stats`, whose sizeof is `size`. Any thread.
+ */
+ferrule_status ferrule_engine_stats(ferrule_engine engine, ferrule_stats *stats, size_t size);
+
+/**
+ * Waits until the engine has stopped, or gives FERRULE_ERROR_TIMED_OUT. With on_caller_thread, the loop
+ * runs meanwhile. Any thread but a loop's.
+ */
+ferrule_status ferrule_engine_wait(ferrule_engine engine, ferrule_millis timeout);
+
+/**
+ * Starts to stop, and returns at once. Listeners close and channels close gracefully; what is unsent
+ * after `timeout` is logged and cut. Any thread, but not a signal handler.
+ */
+ferrule_status ferrule_engine_request_stop(ferrule_engine engine, ferrule_millis timeout);
+
+/**
+ * Stops within stop_timeout, and waits for that. The handle stays valid. Any thread but a loop's.
+ */
+ferrule_status ferrule_engine_stop(ferrule_engine engine);
+
+/**
+ * Whether the engine has been told to stop; true for a stale handle too. Any thread.
+ */
+bool ferrule_engine_is_stopping(ferrule_engine engine);
+
+/**
+ * Stops the engine, and ends its handle and those of its loops. Any thread; on a loop's thread it does
+ * not wait for the stop.
+ */
+ferrule_status ferrule_engine_free(ferrule_engine engine);
+
+/**
+ * With on_caller_thread: runs one turn, waiting at most `timeout` for work. `running`, unless NULL,
+ * becomes false once the engine has stopped. One thread at a time, and not from a callback.
+ */
+ferrule_status ferrule_engine_turn(ferrule_engine engine, ferrule_millis timeout, bool *running);
+
+/**
+ * With on_caller_thread: a descriptor that is readable when a turn has work. It stays the engine's.
+ * Any thread, between turns.
+ */
+ferrule_status ferrule_engine_descriptor(ferrule_engine engine, int *descriptor);
+
+/**
+ * With on_caller_thread: how long the host may sleep before the next turn, or FERRULE_FOREVER.
+ * Any thread, between turns.
+ */
+ferrule_status ferrule_engine_next_timeout(ferrule_engine engine, ferrule_millis *timeout);
+
+/**
+ * The loop with this number, from 0 to below the engine's `loops` option. Any thread.
+ */
+ferrule_status ferrule_engine_loop(ferrule_engine engine, size_t index, ferrule_loop *event_loop);
+
+/**
+ * Each of the engine's loops in turn. Any thread.
+ */
+ferrule_status ferrule_engine_next_loop(ferrule_engine engine, ferrule_loop *event_loop);
+
+/**
+ * The loop that a channel lives on; FERRULE_ERROR_NOT_FOUND for a test channel. Any thread.
+ */
+ferrule_status ferrule_channel_loop(ferrule_channel channel, ferrule_loop *event_loop);
+
+/**
+ * The loop's number within its engine. Any thread.
+ */
+ferrule_status ferrule_loop_index(ferrule_loop event_loop, size_t *index);
+
+/**
+ * Runs `task` on the loop, after those queued before it, and then destroys `user`. A task that is
+ * accepted always runs, even if the engine stops first. Any thread.
+ */
+ferrule_status ferrule_loop_execute(ferrule_loop event_loop,
+                                    ferrule_task_fn task,
+                                    void *user,
+                                    ferrule_destructor destroy);
+
+/**
+ * Whether this thread is running a loop's turn, where calls that wait fail. Any thread.
+ */
+bool ferrule_is_loop_thread(void);
+
+/**
+ * Runs `callback` on the loop until the timer is cancelled or the engine stops, and then destroys `user`.
+ * `timer`, unless NULL, gets a new handle. Any thread.
+ */
+ferrule_status ferrule_loop_schedule(ferrule_loop event_loop,
+                                     ferrule_schedule when,
+                                     ferrule_task_fn callback,
+                                     void *user,
+                                     ferrule_destructor destroy,
+                                     ferrule_timer *timer);
+
+/**
+ * Like ferrule_loop_schedule(), with a context at the channel's tail. The timer ends with the channel.
+ * Any thread.
+ */
+ferrule_status ferrule_channel_schedule(ferrule_channel channel,
+                                        ferrule_schedule when,
+                                        ferrule_ctx_fn callback,
+                                        void *user,
+                                        ferrule_destructor destroy,
+                                        ferrule_timer *timer);
+
+/**
+ * Like ferrule_loop_schedule(), with this handler's context. The timer never runs once the handler is
+ * removed, so `user` can be the handler's state, with no destructor. Only in the callback.
+ */
+ferrule_status ferrule_ctx_schedule(ferrule_ctx *ctx,
+                                    ferrule_schedule when,
+                                    ferrule_ctx_fn callback,
+                                    void *user,
+                                    ferrule_destructor destroy,
+                                    ferrule_timer *timer);
+
+/**
+ * Like ferrule_ctx_schedule(). Any thread.
+ */
+ferrule_status ferrule_kept_ctx_schedule(ferrule_kept_ctx kept,
+                                         ferrule_schedule when,
+                                         ferrule_ctx_fn callback,
+                                         void *user,
+                                         ferrule_destructor destroy,
+                                         ferrule_timer *timer);
+
+/**
+ * Prevents every run that has not begun. `cancelled`, unless NULL, says whether there was one.
+ * The handle still needs its release. Any thread.
+ */
+ferrule_status ferrule_timer_cancel(ferrule_timer timer, bool *cancelled);
+
+/**
+ * Ends the handle, and leaves the timer running. Any thread.
+ */
+ferrule_status ferrule_timer_release(ferrule_timer timer);
+
+/**
+ * Starts to connect to "host:port" or "unix:PATH", trying each address of a name. NULL options mean the
+ * defaults. `setup` runs on this thread before the call returns, so `user` is only borrowed.
+ *
+ * `channel`, unless NULL, gets the channel, which takes writes at once. `promise`, unless NULL, gets a new
+ * promise that is kept after the open event; a refusal and a failed `setup` go there, and cancelling it
+ * gives up the connect. Any thread.
+ */
+ferrule_status ferrule_engine_connect(ferrule_engine engine,
+                                      const char *address,
+                                      const ferrule_connection_options *options,
+                                      ferrule_setup_fn setup,
+                                      void *user,
+                                      ferrule_channel *channel,
+                                      ferrule_promise *promise);
+
+/**
+ * Like ferrule_engine_connect(), for a channel that lives on this loop. Any thread.
+ */
+ferrule_status ferrule_loop_connect(ferrule_loop event_loop,
+                                    const char *address,
+                                    const ferrule_connection_options *options,
+                                    ferrule_setup_fn setup,
+                                    void *user,
+                                    ferrule_channel *channel,
+                                    ferrule_promise *promise);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_connection_defaults(ferrule_connection_options *options, size_t size);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_listener_defaults(ferrule_listener_options *options, size_t size);
+
+/**
+ * Listens on "host:port" or "unix:PATH". NULL for either options means the defaults. `setup` runs once for
+ * each connection, on that connection's loop, so on several threads at once. `user` is destroyed when
+ * the listener has closed. `listener`, unless NULL, gets a new handle.
+ * Any thread; a host name cannot be looked up on a loop's.
+ */
+ferrule_status ferrule_engine_listen(ferrule_engine engine,
+                                     const char *address,
+                                     const ferrule_listener_options *options,
+                                     const ferrule_connection_options *connection_options,
+                                     ferrule_setup_fn setup,
+                                     void *user,
+                                     ferrule_destructor destroy,
+                                     ferrule_listener *listener);
+
+/**
+ * The address that was bound, with the port that the kernel chose for port 0. Any thread.
+ */
+ferrule_status ferrule_listener_address(ferrule_listener listener, ferrule_address *address);
+
+/**
+ * Fills `options` with the listener's, as the kernel applied them. Any thread.
+ */
+ferrule_status ferrule_listener_get_options(ferrule_listener listener,
+                                            ferrule_listener_options *options,
+                                            size_t size);
+
+/**
+ * Fills `options` with those that its connections start with, as the kernel applied them. Any thread.
+ */
+ferrule_status ferrule_listener_get_connection_options(ferrule_listener listener,
+                                                       ferrule_connection_options *options,
+                                                       size_t size);
+
+/**
+ * Stops accepting, and leaves open connections alone. `promise`, unless NULL, gets a new promise that is
+ * kept when the address is free. The handle still needs its release. Any thread.
+ */
+ferrule_status ferrule_listener_close(ferrule_listener listener, ferrule_promise *promise);
+
+/**
+ * Ends the handle, and leaves the socket listening. Any thread.
+ */
+ferrule_status ferrule_listener_release(ferrule_listener listener);
+
+/**
+ * The channel's handlers. Any thread.
+ */
+ferrule_pipeline ferrule_channel_pipeline(ferrule_channel channel);
+
+/**
+ * The peer's address; until a connect has succeeded, the one that was asked for. Any thread.
+ */
+ferrule_status ferrule_channel_peer_address(ferrule_channel channel, ferrule_address *address);
+
+/**
+ * This side's address; FERRULE_ERROR_NOT_FOUND until the channel is connected. Any thread.
+ */
+ferrule_status ferrule_channel_local_address(ferrule_channel channel, ferrule_address *address);
+
+/**
+ * Fills `options` with the channel's; those of a connected socket are what the kernel applied. Any thread.
+ */
+ferrule_status ferrule_channel_get_options(ferrule_channel channel,
+                                           ferrule_connection_options *options,
+                                           size_t size);
+
+/**
+ * Whether the channel is neither closing nor closed. Any thread.
+ */
+bool ferrule_channel_is_open(ferrule_channel channel);
+
+/**
+ * Stops delivering messages, starting with the very next one. Pauses do not add up. Any thread.
+ */
+ferrule_status ferrule_channel_pause(ferrule_channel channel);
+
+/**
+ * Undoes ferrule_channel_pause(). Any thread.
+ */
+ferrule_status ferrule_channel_resume(ferrule_channel channel);
+
+/**
+ * Sends a user event through the pipeline, from the head. It must be an object, and the call takes its
+ * own reference. Any thread.
+ */
+ferrule_status ferrule_channel_fire(ferrule_channel channel, ferrule_payload event);
+
+/**
+ * Sends an error with a copy of `message` through the pipeline, from the head. If no handler takes it,
+ * the channel closes. Any thread.
+ */
+ferrule_status ferrule_channel_raise(ferrule_channel channel, ferrule_status status, const char *message);
+
+/**
+ * Sends all that was written and then FIN, and goes on reading. Any thread.
+ */
+ferrule_status ferrule_channel_half_close(ferrule_channel channel);
+
+/**
+ * Sends all that was written and then FIN, and closes once the peer has it. No more messages are
+ * delivered. Does not wait: see ferrule_channel_closed(). Any thread.
+ */
+ferrule_status ferrule_channel_close(ferrule_channel channel);
+
+/**
+ * Like ferrule_channel_close(), with the reason FERRULE_CLOSE_USER and this code. Any thread.
+ */
+ferrule_status ferrule_channel_close_with(ferrule_channel channel, uint32_t user_code);
+
+/**
+ * Resets the connection without waiting for what is unsent. Any thread.
+ */
+ferrule_status ferrule_channel_abort(ferrule_channel channel);
+
+/**
+ * Like ferrule_channel_abort(), with the reason FERRULE_CLOSE_USER and this code. Any thread.
+ */
+ferrule_status ferrule_channel_abort_with(ferrule_channel channel, uint32_t user_code);
+
+/**
+ * A new promise of the close reason, kept after the last callback. Take it before closing, since the
+ * channel's handle ends then. Any thread.
+ */
+ferrule_status ferrule_channel_closed(ferrule_channel channel, ferrule_promise *promise);
+
+/**
+ * Why the channel closed, during its last callbacks; before them, FERRULE_CLOSE_NONE. Any thread.
+ */
+ferrule_status ferrule_channel_close_reason(ferrule_channel channel, ferrule_close_reason *reason);
+
+/**
+ * Stores a reference of its own to `value` under a copy of `key`, in place of what was there. The channel
+ * lets go of it after the closed event. Any thread.
+ */
+ferrule_status ferrule_channel_set_data(ferrule_channel channel, const char *key, ferrule_object value);
+
+/**
+ * A new handle to the object under `key`, or FERRULE_ERROR_NOT_FOUND. Any thread.
+ */
+ferrule_status ferrule_channel_get_data(ferrule_channel channel, const char *key, ferrule_object *value);
+
+/**
+ * Lets go of the object under `key`, or gives FERRULE_ERROR_NOT_FOUND. Any thread.
+ */
+ferrule_status ferrule_channel_remove_data(ferrule_channel channel, const char *key);
+
+/**
+ * Calls `visit` with each key, oldest first, before it returns; `user` is borrowed. Any thread.
+ */
+ferrule_status ferrule_channel_data_keys(ferrule_channel channel, ferrule_name_fn visit, void *user);
+
+/**
+ * Writes a copy of the bytes as one message, starting at the tail. It never waits, and nobody needs to
+ * flush. It fails if the channel is closing or past its hard_limit. Any thread.
+ */
+ferrule_status ferrule_channel_write(ferrule_channel channel, const void *data, size_t len);
+
+/**
+ * Like ferrule_channel_write(), for any payload; the call takes its own copy or reference. `promise`,
+ * unless NULL, gets a new promise that is kept when the kernel has the bytes. Any thread.
+ */
+ferrule_status ferrule_channel_write_payload(ferrule_channel channel,
+                                             ferrule_payload payload,
+                                             ferrule_promise *promise);
+
+/**
+ * Waits until the channel is writable, and then writes its own copy or reference. After
+ * FERRULE_ERROR_TIMED_OUT nothing has been written. Any thread but a loop's.
+ */
+ferrule_status ferrule_channel_send(ferrule_channel channel, ferrule_payload payload, ferrule_millis timeout);
+
+/**
+ * Lets handlers write what they hold back, and sends without waiting for the end of the turn. Any thread.
+ */
+ferrule_status ferrule_channel_flush(ferrule_channel channel);
+
+/**
+ * False from when the backlog passes high_water_mark until it falls to low_water_mark, and once the
+ * channel takes no more writes. Any thread.
+ */
+bool ferrule_channel_is_writable(ferrule_channel channel);
+
+/**
+ * A new promise that is kept when the channel is writable, and fails if it never will be. Any thread.
+ */
+ferrule_status ferrule_channel_writable(ferrule_channel channel, ferrule_promise *promise);
+
+/**
+ * How many bytes wait for the kernel. Any thread.
+ */
+ferrule_status ferrule_channel_backlog(ferrule_channel channel, size_t *backlog);
+
+/**
+ * The kind's name, such as "peer_closed", or "unknown". The string is static. Any thread.
+ */
+const char *ferrule_close_kind_name(ferrule_close_kind kind);
+
+/**
+ * Takes a new hold. Write the reply, and then release it. Any thread.
+ */
+ferrule_status ferrule_channel_hold(ferrule_channel channel, ferrule_hold *hold);
+
+/**
+ * Ends the hold and its handle. Any thread.
+ */
+ferrule_status ferrule_hold_release(ferrule_hold hold);
+
+/**
+ * Adds a handler at the tail. The table is copied. `state` goes to each callback, and last to the table's
+ * `destroy`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add(ferrule_pipeline pipeline, const ferrule_handler *handler, void *state);
+
+/**
+ * Like ferrule_pipeline_add(), at any place and under any name. Any thread.
+ */
+ferrule_status ferrule_pipeline_insert(ferrule_pipeline pipeline,
+                                       const ferrule_place *place,
+                                       const ferrule_handler *handler,
+                                       void *state);
+
+/**
+ * Like ferrule_pipeline_add(), in the named handler's place and under the same name. Any thread.
+ */
+ferrule_status ferrule_pipeline_replace(ferrule_pipeline pipeline,
+                                        const char *name,
+                                        const ferrule_handler *handler,
+                                        void *state);
+
+/**
+ * Removes the named handler, whose state is destroyed on the loop. A decoder's undecoded bytes go on to
+ * the next handler. Any thread.
+ */
+ferrule_status ferrule_pipeline_remove(ferrule_pipeline pipeline, const char *name);
+
+/**
+ * Calls `visit` with each handler's name, from head to tail, before it returns; `user` is borrowed.
+ * Any thread.
+ */
+ferrule_status ferrule_pipeline_names(ferrule_pipeline pipeline, ferrule_name_fn visit, void *user);
+
+/**
+ * Copies a line that shows the handlers' order into `text`. If it is cut short, the status is
+ * FERRULE_ERROR_CAPACITY. `needed`, unless NULL, gets the size that holds it and its NUL. Any thread.
+ */
+ferrule_status ferrule_pipeline_dump(ferrule_pipeline pipeline, char *text, size_t capacity, size_t *needed);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_length_field_defaults(ferrule_length_field_options *options, size_t size);
+
+/**
+ * Adds "length_field", a codec for frames with a length field. NULL means last for `place`, and the
+ * defaults for `options`. Everything is copied. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_length_field(ferrule_pipeline pipeline,
+                                                 const ferrule_place *place,
+                                                 const ferrule_length_field_options *options);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_lines_defaults(ferrule_lines_options *options, size_t size);
+
+/**
+ * Adds "lines", a codec for lines that end in LF or CRLF. NULL means last for `place`, and the defaults
+ * for `options`. Everything is copied. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_lines(ferrule_pipeline pipeline,
+                                          const ferrule_place *place,
+                                          const ferrule_lines_options *options);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_delimiter_defaults(ferrule_delimiter_options *options, size_t size);
+
+/**
+ * Adds "delimiter", a codec for frames that end in one of `count` delimiters; writing adds the first. NULL
+ * means last for `place`, and the defaults for `options`. Everything is copied. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_delimiter(ferrule_pipeline pipeline,
+                                              const ferrule_place *place,
+                                              const ferrule_bytes *delimiters,
+                                              size_t count,
+                                              const ferrule_delimiter_options *options);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_fixed_length_defaults(ferrule_fixed_length_options *options, size_t size);
+
+/**
+ * Adds "fixed_length", a codec for frames of `length` bytes. NULL means last for `place`, and the defaults
+ * for `options`. Everything is copied. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_fixed_length(ferrule_pipeline pipeline,
+                                                 const ferrule_place *place,
+                                                 size_t length,
+                                                 const ferrule_fixed_length_options *options);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_text_defaults(ferrule_text_options *options, size_t size);
+
+/**
+ * Adds "text", a codec for UTF-8 text, which belongs after one that finds the frames. NULL means last for
+ * `place`, and the defaults for `options`. Everything is copied. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_text(ferrule_pipeline pipeline,
+                                         const ferrule_place *place,
+                                         const ferrule_text_options *options);
+
+/**
+ * Writes the bytes as one message, starting with the handler before this one. They are copied or sent
+ * before the call returns, and nobody needs to flush. It fails if the channel is closing or past its
+ * hard_limit, which a handler need not check; an encoder's failure goes to on_error. Only in the callback.
+ */
+ferrule_status ferrule_ctx_write(ferrule_ctx *ctx, const void *data, size_t len);
+
+/**
+ * Like ferrule_ctx_write(), for a borrowed message of any kind. Only in the callback.
+ */
+ferrule_status ferrule_ctx_write_message(ferrule_ctx *ctx, const ferrule_message *message);
+
+/**
+ * Like ferrule_ctx_write(), for any payload; the call takes its own copy or reference. `promise`, unless
+ * NULL, gets a new promise that is kept when the kernel has the bytes. Only in the callback.
+ */
+ferrule_status ferrule_ctx_write_payload(ferrule_ctx *ctx, ferrule_payload payload, ferrule_promise *promise);
+
+/**
+ * Writes a borrowed payload at once, ahead of writes that other threads have queued: for a layer whose
+ * output must keep the order in which it was made. In on_write, a write does the same. Only in the callback.
+ */
+ferrule_status ferrule_ctx_emit(ferrule_ctx *ctx, ferrule_payload payload);
+
+/**
+ * Emits a header, `body` and a trailer as one message, without joining them first: an encoder's fastest
+ * way. All are borrowed; give "" and 0 for one that is absent. Only in the callback.
+ */
+ferrule_status ferrule_ctx_emit_framed(ferrule_ctx *ctx,
+                                       const void *header,
+                                       size_t header_len,
+                                       const ferrule_message *body,
+                                       const void *trailer,
+                                       size_t trailer_len);
+
+/**
+ * Hands bytes to the next handler, once this callback has returned. A part of the callback's own input
+ * goes on without a copy, and anything else is copied. Only in the callback.
+ */
+ferrule_status ferrule_ctx_pass(ferrule_ctx *ctx, const void *data, size_t len);
+
+/**
+ * Like ferrule_ctx_pass(), for a borrowed message of any kind. Only in the callback.
+ */
+ferrule_status ferrule_ctx_pass_message(ferrule_ctx *ctx, const ferrule_message *message);
+
+/**
+ * Like ferrule_ctx_pass(), for any payload; the call takes its own copy or reference. Only in the callback.
+ */
+ferrule_status ferrule_ctx_pass_payload(ferrule_ctx *ctx, ferrule_payload payload);
+
+/**
+ * Hands a user event to the next handler, in order with the messages passed on. It must be an object, and
+ * the call takes its own reference. Only in the callback.
+ */
+ferrule_status ferrule_ctx_fire(ferrule_ctx *ctx, ferrule_payload event);
+
+/**
+ * Tells the handlers after this one of an error that the channel survives, such as a skipped frame. If
+ * none takes it, it is logged. `message` is copied. Only in the callback.
+ */
+ferrule_status ferrule_ctx_report(ferrule_ctx *ctx, ferrule_status status, const char *message);
+
+/**
+ * Makes this callback fail when it returns, even if the arguments are wrong; the first failure counts.
+ * Nothing that it passed on is delivered, and the error goes to on_error, starting with this handler's.
+ * `status` is one of FERRULE_ERROR_*, and `message` is copied. Only in the callback.
+ */
+ferrule_status ferrule_ctx_fail(ferrule_ctx *ctx, ferrule_status status, const char *message);
+
+/**
+ * Like ferrule_ctx_fail(), with a borrowed error: ferrule_last_error(), or the one that on_error was given,
+ * which then goes to the next handler. Only in the callback.
+ */
+ferrule_status ferrule_ctx_pass_error(ferrule_ctx *ctx, const ferrule_error *error);
+
+/**
+ * For a decoder: how many bytes at the start of the input it has seen before and left, so that a search can
+ * go on from there. Only in the callback.
+ */
+size_t ferrule_ctx_seen(const ferrule_ctx *ctx);
+
+/**
+ * For a decoder that returns 0: do not call it again until the input has `total` bytes. Only in the callback.
+ */
+ferrule_status ferrule_ctx_need(ferrule_ctx *ctx, size_t total);
+
+/**
+ * For a decoder: whether no more bytes follow. What it leaves now is reported as a truncated frame.
+ * Only in the callback.
+ */
+bool ferrule_ctx_is_last_input(const ferrule_ctx *ctx);
+
+/**
+ * Like ferrule_channel_is_writable(), without the look-up. Only in the callback.
+ */
+bool ferrule_ctx_is_writable(const ferrule_ctx *ctx);
+
+/**
+ * Like ferrule_channel_close(), and does nothing if the channel has closed. Only in the callback.
+ */
+ferrule_status ferrule_ctx_close(ferrule_ctx *ctx);
+
+/**
+ * The handler's channel, which can be kept; its id is 0 for NULL. Only in the callback.
+ */
+ferrule_channel ferrule_ctx_channel(const ferrule_ctx *ctx);
+
+/**
+ * The handler's pipeline, which can be kept. Only in the callback.
+ */
+ferrule_pipeline ferrule_ctx_pipeline(const ferrule_ctx *ctx);
+
+/**
+ * Copies the handler's name into `text`, as ferrule_pipeline_dump() does its line; FERRULE_ERROR_NOT_FOUND
+ * once it has been removed. Only in the callback.
+ */
+ferrule_status ferrule_ctx_name(ferrule_ctx *ctx, char *text, size_t capacity, size_t *needed);
+
+/**
+ * A new handle to this place in the pipeline. Only in the callback.
+ */
+ferrule_status ferrule_ctx_retain(const ferrule_ctx *ctx, ferrule_kept_ctx *kept);
+
+/**
+ * Ends the handle. Any thread.
+ */
+ferrule_status ferrule_kept_ctx_release(ferrule_kept_ctx kept);
+
+/**
+ * The handler's channel. Any thread.
+ */
+ferrule_status ferrule_kept_ctx_channel(ferrule_kept_ctx kept, ferrule_channel *channel);
+
+/**
+ * Like ferrule_channel_write_payload(), starting with the handler before this one. Any thread.
+ */
+ferrule_status ferrule_kept_ctx_write(ferrule_kept_ctx kept,
+                                      ferrule_payload payload,
+                                      ferrule_promise *promise);
+
+/**
+ * Like ferrule_channel_send(), starting with the handler before this one. Any thread but a loop's.
+ */
+ferrule_status ferrule_kept_ctx_send(ferrule_kept_ctx kept, ferrule_payload payload, ferrule_millis timeout);
+
+/**
+ * Hands the call's own copy or reference of a message to the next handler. Any thread.
+ */
+ferrule_status ferrule_kept_ctx_pass(ferrule_kept_ctx kept, ferrule_payload payload);
+
+/**
+ * Like ferrule_ctx_fire(). Any thread.
+ */
+ferrule_status ferrule_kept_ctx_fire(ferrule_kept_ctx kept, ferrule_payload event);
+
+/**
+ * Like ferrule_ctx_report(). Any thread.
+ */
+ferrule_status ferrule_kept_ctx_report(ferrule_kept_ctx kept, ferrule_status status, const char *message);
+
+/**
+ * The message's bytes, borrowed for as long as it is; empty for an object or NULL. Only in the callback.
+ */
+ferrule_bytes ferrule_message_bytes(const ferrule_message *message);
+
+/**
+ * What the message holds; FERRULE_KIND_NONE for NULL. Only in the callback.
+ */
+ferrule_kind ferrule_message_kind(const ferrule_message *message);
+
+/**
+ * The value of the message's object if that has this type name, and otherwise NULL. It is borrowed for as
+ * long as the message. Only in the callback.
+ */
+void *ferrule_message_value(const ferrule_message *message, const char *type_name);
+
+/**
+ * The type name of the message's object, borrowed for as long as the message; NULL unless it is an object
+ * from ferrule_object_new(). Only in the callback.
+ */
+const char *ferrule_message_type_name(const ferrule_message *message);
+
+/**
+ * A new buffer with the message's bytes: shared where they are large, and otherwise copied. It fails for
+ * an object. Only in the callback.
+ */
+ferrule_status ferrule_message_retain(const ferrule_message *message, ferrule_buffer *buffer);
+
+/**
+ * A new handle to the message's object. It fails for bytes. Only in the callback.
+ */
+ferrule_status ferrule_message_retain_object(const ferrule_message *message, ferrule_object *object);
+
+/**
+ * A new object. `type_name` is copied; readers ask for it, and errors show it. `value` is destroyed when
+ * the last reference has gone. Any thread.
+ */
+ferrule_status ferrule_object_new(const char *type_name,
+                                  void *value,
+                                  ferrule_destructor destroy,
+                                  ferrule_object *object);
+
+/**
+ * The object's value, borrowed until the handle is released. It fails for another type name. Any thread.
+ */
+ferrule_status ferrule_object_value(ferrule_object object, const char *type_name, void **value);
+
+/**
+ * A new handle to the same object. Any thread.
+ */
+ferrule_status ferrule_object_retain(ferrule_object object, ferrule_object *retained);
+
+/**
+ * Ends the handle. Any thread.
+ */
+ferrule_status ferrule_object_release(ferrule_object object);
+
+/**
+ * Borrows bytes as a payload. Any thread.
+ */
+ferrule_payload ferrule_payload_bytes(const void *data, size_t len);
+
+/**
+ * Borrows `len` bytes of UTF-8 as a payload of the kind FERRULE_KIND_TEXT. Any thread.
+ */
+ferrule_payload ferrule_payload_text(const void *text, size_t len);
+
+/**
+ * Borrows a message or a user event as a payload. Only in the callback.
+ */
+ferrule_payload ferrule_payload_message(const ferrule_message *message);
+
+/**
+ * Borrows a buffer's readable bytes as a payload. Using it leaves the indexes alone, and shares large
+ * contents instead of copying them. Any thread.
+ */
+ferrule_payload ferrule_payload_buffer(ferrule_buffer buffer);
+
+/**
+ * Borrows an object as a payload. Any thread.
+ */
+ferrule_payload ferrule_payload_object(ferrule_object object);
+
+/**
+ * FERRULE_PENDING, FERRULE_OK or the promise's error, without waiting. `outcome` may be NULL. Any thread.
+ */
+ferrule_status ferrule_promise_result(ferrule_promise promise, ferrule_outcome *outcome);
+
+/**
+ * Waits for the promise, and gives FERRULE_OK or its error. When `timeout` passes first, it gives
+ * FERRULE_ERROR_TIMED_OUT and the promise stays pending. `outcome` may be NULL. Any thread but a loop's.
+ */
+ferrule_status ferrule_promise_wait(ferrule_promise promise,
+                                    ferrule_millis timeout,
+                                    ferrule_outcome *outcome);
+
+/**
+ * Calls `callback` once, even if the handle is released first, and then destroys `user`. For a channel's
+ * promise it runs on the channel's loop; for a user's, on the thread that completes it, or at once.
+ * Any thread.
+ */
+ferrule_status ferrule_promise_on_done(ferrule_promise promise,
+                                       ferrule_done_fn callback,
+                                       void *user,
+                                       ferrule_destructor destroy);
+
+/**
+ * Fails a connect's or a user's promise as cancelled, and gives up the connect. `cancelled`, unless NULL,
+ * becomes false if it is too late or the promise is of another kind. Any thread.
+ */
+ferrule_status ferrule_promise_cancel(ferrule_promise promise, bool *cancelled);
+
+/**
+ * A new handle to the same promise. Any thread.
+ */
+ferrule_status ferrule_promise_retain(ferrule_promise promise, ferrule_promise *retained);
+
+/**
+ * Ends the handle. Any thread.
+ */
+ferrule_status ferrule_promise_release(ferrule_promise promise);
+
+/**
+ * A new promise for the user to complete, and a new completer for it. Any thread.
+ */
+ferrule_status ferrule_promise_new(ferrule_promise *promise, ferrule_completer *completer);
+
+/**
+ * Keeps the promise, with a reference of its own to `value` unless that is NULL. `completed`, unless NULL,
+ * becomes false if it had ended already. Any thread.
+ */
+ferrule_status ferrule_completer_succeed(ferrule_completer completer,
+                                         const ferrule_object *value,
+                                         bool *completed);
+
+/**
+ * Fails the promise with one of FERRULE_ERROR_* and a copy of `message`. `completed`, unless NULL, becomes
+ * false if it had ended already. Any thread.
+ */
+ferrule_status ferrule_completer_fail(ferrule_completer completer,
+                                      ferrule_status status,
+                                      const char *message,
+                                      bool *completed);
+
+/**
+ * Ends the handle. A promise that is still pending fails as cancelled. Any thread.
+ */
+ferrule_status ferrule_completer_release(ferrule_completer completer);
+
+/**
+ * A new, empty buffer with room for `capacity` bytes, which never grows past `max_capacity`. Any thread.
+ */
+ferrule_status ferrule_buffer_new(size_t capacity, uint64_t max_capacity, ferrule_buffer *buffer);
+
+/**
+ * A new buffer with a copy of the bytes. Any thread.
+ */
+ferrule_status ferrule_buffer_from_bytes(const void *data, size_t len, ferrule_buffer *buffer);
+
+/**
+ * A new handle to a duplicate: the same bytes, with indexes of its own. Any thread.
+ */
+ferrule_status ferrule_buffer_retain(ferrule_buffer buffer, ferrule_buffer *retained);
+
+/**
+ * Ends the handle. The memory goes back to the pool with its last reference. Any thread.
+ */
+ferrule_status ferrule_buffer_release(ferrule_buffer buffer);
+
+/**
+ * A new handle that shares `len` readable bytes from `offset` on. Any thread.
+ */
+ferrule_status ferrule_buffer_slice(ferrule_buffer buffer, size_t offset, size_t len, ferrule_buffer *slice);
+
+/**
+ * Reads `len` bytes as a new handle that shares them. Any thread.
+ */
+ferrule_status ferrule_buffer_read_slice(ferrule_buffer buffer, size_t len, ferrule_buffer *slice);
+
+/**
+ * A new buffer with a copy of the readable bytes. Any thread.
+ */
+ferrule_status ferrule_buffer_copy(ferrule_buffer buffer, ferrule_buffer *copy);
+
+/**
+ * Appends the readable bytes of `other` by a reference of its own, which makes `buffer` a composite.
+ * Writing into a composite, or asking for its bytes, joins it again. Any thread.
+ */
+ferrule_status ferrule_buffer_push(ferrule_buffer buffer, ferrule_buffer other);
+
+/**
+ * Fills `info`, whose sizeof is `size`. Any thread.
+ */
+ferrule_status ferrule_buffer_get_info(ferrule_buffer buffer, ferrule_buffer_info *info, size_t size);
+
+/**
+ * The readable bytes, borrowed until this handle is changed or released. They must not be written to, nor
+ * given to a call that changes this handle. Any thread.
+ */
+ferrule_status ferrule_buffer_bytes(ferrule_buffer buffer, ferrule_bytes *bytes);
+
+/**
+ * Appends a copy of the bytes. Any thread.
+ */
+ferrule_status ferrule_buffer_write(ferrule_buffer buffer, const void *data, size_t len);
+
+/**
+ * Overwrites `len` bytes from `index` on, all below the write index, with a copy. Any thread.
+ */
+ferrule_status ferrule_buffer_set(ferrule_buffer buffer, size_t index, const void *data, size_t len);
+
+/**
+ * Copies exactly `len` bytes to `target`, and moves the read index past them. Any thread.
+ */
+ferrule_status ferrule_buffer_read(ferrule_buffer buffer, void *target, size_t len);
+
+/**
+ * Copies exactly `len` bytes from `offset` on to `target`, and leaves the read index alone. Any thread.
+ */
+ferrule_status ferrule_buffer_peek(ferrule_buffer buffer, size_t offset, void *target, size_t len);
+
+/**
+ * Moves the read index past `len` readable bytes. Any thread.
+ */
+ferrule_status ferrule_buffer_skip(ferrule_buffer buffer, size_t len);
+
+/**
+ * Moves the read index, back to 0 or on as far as the write index. Any thread.
+ */
+ferrule_status ferrule_buffer_set_read_index(ferrule_buffer buffer, size_t index);
+
+/**
+ * Moves the write index, back as far as the read index or forward over zeroes. Any thread.
+ */
+ferrule_status ferrule_buffer_set_write_index(ferrule_buffer buffer, size_t index);
+
+/**
+ * Sets the maximum capacity, which must cover the bytes already written. Any thread.
+ */
+ferrule_status ferrule_buffer_set_max_capacity(ferrule_buffer buffer, uint64_t max_capacity);
+
+/**
+ * Makes the spare capacity at least `additional`. Any thread.
+ */
+ferrule_status ferrule_buffer_reserve(ferrule_buffer buffer, size_t additional);
+
+/**
+ * Drops the bytes already read, so that the read index is 0. Any thread.
+ */
+ferrule_status ferrule_buffer_compact(ferrule_buffer buffer);
+
+/**
+ * Sets both indexes to 0. Any thread.
+ */
+ferrule_status ferrule_buffer_clear(ferrule_buffer buffer);
+
+/**
+ * Appends an unsigned integer of `width` bytes, from 1 to 8, if it fits. Any thread.
+ */
+ferrule_status ferrule_buffer_write_uint(ferrule_buffer buffer,
+                                         size_t width,
+                                         ferrule_byte_order order,
+                                         uint64_t value);
+
+/**
+ * Overwrites an unsigned integer at `index`. Any thread.
+ */
+ferrule_status ferrule_buffer_set_uint(ferrule_buffer buffer,
+                                       size_t index,
+                                       size_t width,
+                                       ferrule_byte_order order,
+                                       uint64_t value);
+
+/**
+ * Reads an unsigned integer, and moves the read index past it. Any thread.
+ */
+ferrule_status ferrule_buffer_read_uint(ferrule_buffer buffer,
+                                        size_t width,
+                                        ferrule_byte_order order,
+                                        uint64_t *value);
+
+/**
+ * Reads an unsigned integer at `offset`, and leaves the read index alone. Any thread.
+ */
+ferrule_status ferrule_buffer_peek_uint(ferrule_buffer buffer,
+                                        size_t offset,
+                                        size_t width,
+                                        ferrule_byte_order order,
+                                        uint64_t *value);
+
+/**
+ * Appends a two's complement integer of `width` bytes, from 1 to 8, if it fits. Any thread.
+ */
+ferrule_status ferrule_buffer_write_int(ferrule_buffer buffer,
+                                        size_t width,
+                                        ferrule_byte_order order,
+                                        int64_t value);
+
+/**
+ * Overwrites a two's complement integer at `index`. Any thread.
+ */
+ferrule_status ferrule_buffer_set_int(ferrule_buffer buffer,
+                                      size_t index,
+                                      size_t width,
+                                      ferrule_byte_order order,
+                                      int64_t value);
+
+/**
+ * Reads a two's complement integer, and moves the read index past it. Any thread.
+ */
+ferrule_status ferrule_buffer_read_int(ferrule_buffer buffer,
+                                       size_t width,
+                                       ferrule_byte_order order,
+                                       int64_t *value);
+
+/**
+ * Reads a two's complement integer at `offset`, and leaves the read index alone. Any thread.
+ */
+ferrule_status ferrule_buffer_peek_int(ferrule_buffer buffer,
+                                       size_t offset,
+                                       size_t width,
+                                       ferrule_byte_order order,
+                                       int64_t *value);
+
+/**
+ * Sets the mode for the whole process. Buffers that exist stay as they are. Any thread.
+ */
+ferrule_status ferrule_leaks_set_tracking(ferrule_leak_tracking mode);
+
+/**
+ * The current mode. Any thread.
+ */
+ferrule_leak_tracking ferrule_leaks_tracking(void);
+
+/**
+ * How many tracked buffers are unreleased. Any thread, but it is too slow for a loop's.
+ */
+ferrule_status ferrule_leaks_count(size_t *count);
+
+/**
+ * Copies a list of the tracked buffers that are unreleased into `text`, as ferrule_pipeline_dump() does its
+ * line. Each comes with the user's functions that made or retained it, innermost first; compile with -g
+ * for files and lines. Any thread, but it is too slow for a loop's.
+ */
+ferrule_status ferrule_leaks_report(char *text, size_t capacity, size_t *needed);
+
+/**
+ * Sends the lines of all engines, from the level `lowest` up, to `callback` and not to stderr. `user` is
+ * destroyed once the callback has been replaced or reset. Any thread.
+ */
+ferrule_status ferrule_log_set_callback(ferrule_log_level lowest,
+                                        ferrule_log_fn callback,
+                                        void *user,
+                                        ferrule_destructor destroy);
+
+/**
+ * Sends warnings and errors to stderr again. Any thread.
+ */
+ferrule_status ferrule_log_reset(void);
+
+/**
+ * Fills `stats`, whose sizeof is `size`. Any thread.
+ */
+ferrule_status ferrule_pool_get_stats(ferrule_pool_stats *stats, size_t size);
+
+/**
+ * Gives the shared cache and this thread's back to the system. Any thread.
+ */
+ferrule_status ferrule_pool_trim(void);
+
+/**
+ * Sets up and opens a new test channel, to be ended with ferrule_test_free(). NULL options mean the defaults.
+ * `setup` runs before the call returns, which gives its error; `user` is only borrowed. Any thread.
+ */
+ferrule_status ferrule_test_new(const ferrule_connection_options *options,
+                                ferrule_setup_fn setup,
+                                void *user,
+                                ferrule_test *test);
+
+/**
+ * Aborts the channel if it is open, and ends the handle. Any thread.
+ */
+ferrule_status ferrule_test_free(ferrule_test test);
+
+/**
+ * The channel under test. One thread at a time.
+ */
+ferrule_status ferrule_test_channel(ferrule_test test, ferrule_channel *channel);
+
+/**
+ * Runs whatever is due, such as calls made on the channel. One thread at a time.
+ */
+ferrule_status ferrule_test_run(ferrule_test test);
+
+/**
+ * The peer sends a copy of the bytes, in one piece. One thread at a time.
+ */
+ferrule_status ferrule_test_receive(ferrule_test test, const void *data, size_t len);
+
+/**
+ * The peer ends its side. One thread at a time.
+ */
+ferrule_status ferrule_test_end_input(ferrule_test test);
+
+/**
+ * The peer resets the connection. One thread at a time.
+ */
+ferrule_status ferrule_test_reset(ferrule_test test);
+
+/**
+ * Lets the peer take only this many more bytes; at the start it is FERRULE_UNLIMITED. One thread at a time.
+ */
+ferrule_status ferrule_test_set_send_window(ferrule_test test, uint64_t window);
+
+/**
+ * Moves the clock, and runs each timer at its own time. One thread at a time.
+ */
+ferrule_status ferrule_test_advance(ferrule_test test, ferrule_millis time);
+
+/**
+ * A new buffer with the bytes that the peer has taken since the last call. One thread at a time.
+ */
+ferrule_status ferrule_test_take_sent(ferrule_test test, ferrule_buffer *sent);
+
+/**
+ * The oldest message that passed the last handler, with a new handle. One thread at a time.
+ */
+ferrule_status ferrule_test_take_message(ferrule_test test, ferrule_taken *taken);
+
+/**
+ * Fails with the oldest error that no handler took, or gives FERRULE_OK if there is none. One thread at a
+ * time.
+ */
+ferrule_status ferrule_test_take_error(ferrule_test test);
+
+/**
+ * Whether the peer has seen FIN. One thread at a time.
+ */
+ferrule_status ferrule_test_has_ended_output(ferrule_test test, bool *ended);
+
+/**
+ * Why the channel closed, or FERRULE_CLOSE_NONE. One thread at a time.
+ */
+ferrule_status ferrule_test_close_reason(ferrule_test test, ferrule_close_reason *reason);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* FERRULE_H */
