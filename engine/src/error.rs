@@ -95,6 +95,10 @@ impl Error {
         self.with(|it| it.cause = Some(cause))
     }
 
+    pub(crate) fn without_cause(self) -> Self {
+        self.with(|it| it.cause = None)
+    }
+
     pub(crate) fn with_partly_sent(self, partly_sent: bool) -> Self {
         self.with(|it| it.partly_sent = partly_sent)
     }

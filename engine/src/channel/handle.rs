@@ -53,7 +53,7 @@ impl Channel {
         self.lock_before(Phase::Closing).is_ok()
     }
 
-    /// Why the channel closed, once it has.
+    /// Why the channel closed, once it has. After the closed event, its error has no [cause](Error::cause).
     pub fn close_reason(&self) -> Option<CloseReason> {
         self.lock().ok()?.state.extras.as_ref()?.reason.clone()
     }

@@ -257,6 +257,9 @@ impl Channel {
         let (data, closed) = {
             let mut state = self.state();
             state.phase = Phase::Released;
+            // A cause, such as an exception with its frames, may refer back to this channel.
+            // The caller still has it, so no destructor runs under the lock.
+            state.extras().reason = Some(reason.without_cause());
             (std::mem::take(&mut state.extras().data), state.extras().closed.take())
         };
         data.into_iter().for_each(log::discard);

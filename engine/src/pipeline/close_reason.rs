@@ -56,6 +56,14 @@ impl CloseReason {
             _ => None,
         }
     }
+
+    pub(crate) fn without_cause(&self) -> Self {
+        let mut reason = self.clone();
+        if let Self::Io(error) | Self::Error(error) | Self::ConnectFailed(error) = &mut reason {
+            *error = error.clone().without_cause();
+        }
+        reason
+    }
 }
 
 impl fmt::Display for CloseReason {
