@@ -1,1 +1,71 @@
-//! Ferrule's Python module.
+//! Ferrule's Python module. It converts values, manages Python's lifetimes and maps errors.
+//! What users read is in the stubs, `python/ferrule/_native.pyi`.
+
+mod buffer;
+mod call;
+mod callbacks;
+mod channel;
+mod codecs;
+mod context;
+mod decoding;
+mod engine;
+mod errors;
+mod event_loop;
+mod handler;
+mod interpreter;
+mod listener;
+mod logging;
+mod memory;
+mod message;
+mod options;
+mod pipeline;
+mod promise;
+mod running;
+mod shutdown;
+mod test_channel;
+mod timer;
+mod values;
+mod waiting;
+
+use pyo3::prelude::pymodule;
+
+#[pymodule]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        buffer::Buffer,
+        callbacks::Callbacks,
+        channel::{Channel, Hold},
+        codecs::{Codec, Delimiter, FixedLength, LengthField, Lines, Text},
+        context::Context,
+        engine::Engine,
+        event_loop::EventLoop,
+        listener::Listener,
+        memory::{leak_report, leak_tracking, pool_stats, set_leak_tracking, trim_pool},
+        options::{ConnectionOptions, EngineOptions, ListenerOptions},
+        pipeline::Pipeline,
+        promise::{Completer, Connecting, Promise},
+        test_channel::TestChannel,
+        timer::Timer,
+    };
+
+    #[pyfunction]
+    fn is_loop_thread() -> bool {
+        ferrule::is_loop_thread()
+    }
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let py = module.py();
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("DEFAULT_MAX_FRAME", ferrule::codec::LinesOptions::default().max_frame)?;
+        crate::context::install_write(py)?;
+        crate::options::install_properties(py)?;
+        crate::memory::name_python_sites();
+        // Before our exit hook is registered, so that `logging` shuts down after it.
+        crate::logging::forward(py)?;
+        crate::shutdown::register_hooks(module)
+    }
+}

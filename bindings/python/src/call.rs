@@ -1,0 +1,126 @@
+//! Calls into the user's Python code.
+
+use std::hint::black_box;
+use std::{mem, ptr, thread};
+
+use ferrule::log::{self, Level};
+use pyo3::exceptions::PyTypeError;
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+use pyo3::types::{PyFunction, PyString, PyTuple};
+
+use crate::errors::from_python;
+use crate::interpreter::{Held, attached};
+
+type Vectorcall =
+    unsafe extern "C-unwind" fn(*mut PyObject, *const *mut PyObject, usize, *mut PyObject) -> *mut PyObject;
+
+/// Before 3.14, Python ends a thread that wakes during finalization with `pthread_exit`. Unwinding
+/// into Rust would abort the process, so the thread sleeps here until the process has exited.
+struct SleepIfEnded;
+
+impl Drop for SleepIfEnded {
+    #[cold]
+    fn drop(&mut self) {
+        loop {
+            thread::park();
+        }
+    }
+}
+
+/// Hides a function from the optimiser, which would otherwise assume that it never unwinds.
+fn unwinding(function: ffi::vectorcallfunc) -> Vectorcall {
+    // SAFETY: the two types differ only in allowing unwinding.
+    unsafe { mem::transmute::<ffi::vectorcallfunc, Vectorcall>(black_box(function)) }
+}
+
+/// # Safety
+/// `entry` must accept `target`, and `arguments` must be live objects.
+#[inline(always)]
+unsafe fn invoke<'py>(
+    py: Python<'py>,
+    entry: Vectorcall,
+    target: *mut PyObject,
+    arguments: &[*mut PyObject],
+) -> Option<Bound<'py, PyAny>> {
+    let guard = SleepIfEnded;
+    // SAFETY: by the caller's promise. The result is a new reference, or null with an exception set.
+    unsafe {
+        let result = entry(target, arguments.as_ptr(), arguments.len(), ptr::null_mut());
+        mem::forget(guard);
+        Bound::from_owned_ptr_or_opt(py, result)
+    }
+}
+
+/// Calls anything callable.
+pub fn call<'py>(
+    callable: &Bound<'py, PyAny>,
+    arguments: &[Bound<'py, PyAny>],
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, arguments): (_, Vec<_>) = (callable.py(), arguments.iter().map(Bound::as_ptr).collect());
+    // SAFETY: this entry takes any object, and the arguments are borrowed for the length of the call.
+    unsafe { invoke(py, unwinding(ffi::PyObject_VectorcallDict), callable.as_ptr(), &arguments) }
+        .ok_or_else(|| PyErr::fetch(py))
+}
+
+/// A method of a class, callable without making a bound method.
+pub struct Method {
+    /// A plain function, or else the method's name.
+    pub target: Py<PyAny>,
+    entry: Vectorcall,
+}
+
+impl Method {
+    /// `attribute` is what the class holds under `name`.
+    pub fn new(name: Bound<'_, PyString>, attribute: Bound<'_, PyAny>) -> Self {
+        let is_function = attribute.is_exact_instance_of::<PyFunction>();
+        // SAFETY: the attribute is a live object.
+        match unsafe { ffi::PyVectorcall_Function(attribute.as_ptr()) }.filter(|_| is_function) {
+            Some(entry) => Self { target: attribute.unbind(), entry: unwinding(entry) },
+            None => {
+                Self { target: name.into_any().unbind(), entry: unwinding(ffi::PyObject_VectorcallMethod) }
+            }
+        }
+    }
+
+    /// The first argument is `self`. `None` means that an exception is set.
+    #[inline(always)]
+    pub fn call<'py, const N: usize>(&self, arguments: [&Bound<'py, PyAny>; N]) -> Option<Bound<'py, PyAny>> {
+        // SAFETY: the entry was chosen for this target, and the arguments are borrowed for the call.
+        unsafe { invoke(arguments[0].py(), self.entry, self.target.as_ptr(), &arguments.map(Bound::as_ptr)) }
+    }
+}
+
+/// A function of the user's with its arguments, to be called later on any thread.
+pub struct Callback {
+    function: Held,
+    arguments: Held<PyTuple>,
+}
+
+impl Callback {
+    pub fn new(function: Bound<'_, PyAny>, arguments: Bound<'_, PyTuple>) -> PyResult<Self> {
+        Ok(Self { function: callable(function)?, arguments: arguments.into() })
+    }
+
+    pub fn run(&self) -> ferrule::Result<()> {
+        attached(|py| {
+            let arguments: Vec<_> = self.arguments.bind(py).iter().collect();
+            call(self.function.bind(py), &arguments).map(drop).map_err(|error| from_python(py, error))
+        })
+    }
+
+    /// For a callback that has no pipeline to fail into.
+    pub fn run_logged(&self, what: &str) {
+        if let Err(error) = self.run() {
+            log::write(Level::Error, Some(&error), format_args!("{what} failed: {error}"));
+        }
+    }
+}
+
+/// Checks a callback when it is given, since a failure on a loop would be far from its cause.
+pub fn callable(function: Bound<'_, PyAny>) -> PyResult<Held> {
+    if function.is_callable() {
+        return Ok(function.into());
+    }
+    Err(PyTypeError::new_err(format!("expected a callable, not {}", function.get_type().name()?)))
+}

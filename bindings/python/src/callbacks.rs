@@ -1,0 +1,94 @@
+//! What a handler's class overrides, looked up once for each class.
+
+use ferrule::Interests;
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyType};
+use pyo3::{PyTraverseError, PyVisit, intern};
+
+use crate::call::Method;
+use crate::values::from_package;
+
+macro_rules! events {
+    ($($event:ident: $name:literal, $interest:ident;)*) => {
+        #[derive(Clone, Copy)]
+        pub enum Event { $($event),* }
+
+        const EVENTS: &[(&str, Interests)] = &[$(($name, Interests::$interest)),*];
+    };
+}
+
+events! {
+    Added: "on_added", LIFECYCLE;
+    Open: "on_open", LIFECYCLE;
+    Decode: "decode", DECODE;
+    Message: "on_message", MESSAGE;
+    ReadComplete: "on_read_complete", READ_COMPLETE;
+    Writability: "on_writability", LIFECYCLE;
+    User: "on_event", EVENT;
+    Error: "on_error", ERROR;
+    InputClosed: "on_input_closed", LIFECYCLE;
+    Write: "on_write", WRITE;
+    Flush: "on_flush", LIFECYCLE;
+    Closing: "on_closing", LIFECYCLE;
+    Closed: "on_closed", LIFECYCLE;
+    Removed: "on_removed", LIFECYCLE;
+}
+
+/// Kept on the class that it describes, as `_callbacks`.
+#[pyclass(frozen, module = "ferrule._native")]
+pub struct Callbacks {
+    class: Py<PyType>,
+    methods: [Option<Method>; EVENTS.len()],
+    pub name: String,
+    pub interests: Interests,
+    pub is_shareable: bool,
+    pub wants_buffer: bool,
+}
+
+impl Callbacks {
+    pub fn of<'py>(handler: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Self>> {
+        let (class, key) = (handler.get_type(), intern!(handler.py(), "_callbacks"));
+        let known = class.getattr_opt(key)?.and_then(|it| it.cast_into::<Self>().ok());
+        if let Some(known) = known.filter(|it| it.get().class.is(&class)) {
+            return Ok(known);
+        }
+        let callbacks = Bound::new(handler.py(), Self::look_up(handler)?)?;
+        class.setattr(key, &callbacks)?;
+        Ok(callbacks)
+    }
+
+    fn look_up(handler: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (py, class) = (handler.py(), handler.get_type());
+        let find_override = from_package(py, "_handlers", "find_override")?;
+        let mut methods = [const { None }; EVENTS.len()];
+        let mut interests = Interests::empty();
+        for ((name, interest), method) in EVENTS.iter().zip(&mut methods) {
+            let attribute = find_override.call1((handler, name))?;
+            if !attribute.is_none() {
+                *method = Some(Method::new(PyString::intern(py, name), attribute));
+                interests |= *interest;
+            }
+        }
+        Ok(Self {
+            methods,
+            interests,
+            name: class.name()?.to_string(),
+            is_shareable: class.getattr("shareable")?.is_truthy()?,
+            wants_buffer: class.getattr("wants_buffer")?.is_truthy()?,
+            class: class.unbind(),
+        })
+    }
+
+    #[inline(always)]
+    pub fn method(&self, event: Event) -> Option<&Method> {
+        self.methods[event as usize].as_ref()
+    }
+}
+
+#[pymethods]
+impl Callbacks {
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.class)?;
+        self.methods.iter().flatten().try_for_each(|method| visit.call(&method.target))
+    }
+}

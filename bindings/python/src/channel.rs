@@ -1,0 +1,260 @@
+//! One connection, and holds on it.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use ferrule::{CloseReason, Error, ErrorKind, Object, Schedule};
+use pyo3::exceptions::{PyBaseException, PyKeyError};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::call::Callback;
+use crate::errors::{OrRaise, from_exception, to_python};
+use crate::event_loop::EventLoop;
+use crate::message::{Outgoing, from_object, to_object};
+use crate::options::ConnectionOptions;
+use crate::pipeline::Pipeline;
+use crate::promise::Promise;
+use crate::timer::{self, Timer};
+use crate::values::{self, from_package};
+use crate::waiting::wait;
+
+#[pyclass(frozen, eq, hash, module = "ferrule")]
+#[derive(PartialEq, Hash)]
+pub struct Channel(pub ferrule::Channel);
+
+impl Channel {
+    fn schedule(&self, py: Python<'_>, when: Schedule, callback: Callback) -> PyResult<Timer> {
+        self.0.schedule(when, move |_| callback.run()).map(Timer).or_raise(py)
+    }
+}
+
+#[pymethods]
+impl Channel {
+    #[staticmethod]
+    fn from_id(py: Python<'_>, id: u64) -> PyResult<Self> {
+        ferrule::Channel::from_id(id).map(Self).or_raise(py)
+    }
+
+    #[getter]
+    fn id(&self) -> u64 {
+        self.0.id()
+    }
+
+    #[getter]
+    fn peer_address<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        values::address(py, &self.0.peer_address().or_raise(py)?)
+    }
+
+    #[getter]
+    fn local_address<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0.local_address().or_raise(py)?.map(|address| values::address(py, &address)).transpose()
+    }
+
+    #[getter]
+    fn pipeline(&self) -> Pipeline {
+        Pipeline(self.0.pipeline())
+    }
+
+    #[getter(r#loop)]
+    fn event_loop(&self) -> Option<EventLoop> {
+        self.0.event_loop().map(EventLoop)
+    }
+
+    #[getter]
+    fn options(&self, py: Python<'_>) -> PyResult<ConnectionOptions> {
+        self.0.options().map(ConnectionOptions).or_raise(py)
+    }
+
+    #[getter]
+    fn is_open(&self) -> bool {
+        self.0.is_open()
+    }
+
+    #[getter]
+    fn is_writable(&self) -> bool {
+        self.0.is_writable()
+    }
+
+    #[getter]
+    fn backlog(&self, py: Python<'_>) -> PyResult<usize> {
+        self.0.backlog().or_raise(py)
+    }
+
+    #[getter]
+    fn close_reason<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0.close_reason().map(|reason| values::close_reason(py, &reason)).transpose()
+    }
+
+    #[getter]
+    fn data<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        from_package(slf.py(), "_user_data", "UserData")?.call1((slf,))
+    }
+
+    fn _get_data<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Bound<'py, PyAny>> {
+        found(py, key, self.0.data(key))
+    }
+
+    fn _set_data(&self, key: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0.set_data(key, to_object(value)).map(drop).or_raise(value.py())
+    }
+
+    fn _remove_data<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Bound<'py, PyAny>> {
+        found(py, key, self.0.remove_data(key))
+    }
+
+    fn _data_keys(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.0.data_keys().or_raise(py)
+    }
+
+    #[pyo3(signature = (message, /))]
+    fn write(&self, message: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0.write(Outgoing::new(message)?).or_raise(message.py())
+    }
+
+    fn write_with_promise(&self, message: &Bound<'_, PyAny>) -> PyResult<Promise> {
+        self.0.write_with_promise(Outgoing::new(message)?).map(Promise::new).or_raise(message.py())
+    }
+
+    #[pyo3(signature = (message, timeout = None))]
+    fn send(&self, message: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<()> {
+        send_waiting(&self.0, message, timeout, |message, slice| self.0.send(message, slice))
+    }
+
+    fn writable(&self, py: Python<'_>) -> PyResult<Promise> {
+        self.0.writable().map(Promise::new).or_raise(py)
+    }
+
+    fn flush(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.flush().or_raise(py)
+    }
+
+    fn pause(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.pause().or_raise(py)
+    }
+
+    fn resume(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.resume().or_raise(py)
+    }
+
+    fn hold(&self, py: Python<'_>) -> PyResult<Hold> {
+        Ok(Hold(Mutex::new(Some(self.0.hold().or_raise(py)?))))
+    }
+
+    fn fire(&self, event: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0.fire(&to_object(event)).or_raise(event.py())
+    }
+
+    fn raise_error(&self, error: &Bound<'_, PyBaseException>) -> PyResult<()> {
+        self.0.raise(from_exception(error)).or_raise(error.py())
+    }
+
+    #[pyo3(signature = (delay, callback, /, *args))]
+    fn call_later(
+        &self,
+        delay: f64,
+        callback: Bound<'_, PyAny>,
+        args: Bound<'_, PyTuple>,
+    ) -> PyResult<Timer> {
+        self.schedule(args.py(), timer::once(args.py(), delay)?, Callback::new(callback, args)?)
+    }
+
+    #[pyo3(signature = (period, callback, /, *args, delay = None))]
+    fn call_every(
+        &self,
+        period: f64,
+        callback: Bound<'_, PyAny>,
+        args: Bound<'_, PyTuple>,
+        delay: Option<f64>,
+    ) -> PyResult<Timer> {
+        self.schedule(args.py(), timer::every(args.py(), period, delay)?, Callback::new(callback, args)?)
+    }
+
+    fn half_close(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.half_close().unless_closed(py)
+    }
+
+    #[pyo3(signature = (code = None))]
+    pub fn close(&self, py: Python<'_>, code: Option<u32>) -> PyResult<()> {
+        code.map_or_else(|| self.0.close(), |code| self.0.close_with(CloseReason::User(code)))
+            .unless_closed(py)
+    }
+
+    #[pyo3(signature = (code = None))]
+    fn abort(&self, py: Python<'_>, code: Option<u32>) -> PyResult<()> {
+        code.map_or_else(|| self.0.abort(), |code| self.0.abort_with(CloseReason::User(code)))
+            .unless_closed(py)
+    }
+
+    fn closed(&self, py: Python<'_>) -> PyResult<Promise> {
+        self.0.closed().map(Promise::new).or_raise(py)
+    }
+
+    fn __enter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, _exception: &Bound<'_, PyTuple>) {
+        let _ = self.0.close();
+    }
+
+    fn __repr__(&self) -> String {
+        let state = match self.0.close_reason() {
+            Some(reason) => format!("closed: {reason}"),
+            None => if self.0.is_open() { "open" } else { "closing" }.into(),
+        };
+        format!("<{}, {state}>", self.0)
+    }
+}
+
+fn found<'py>(
+    py: Python<'py>,
+    key: &str,
+    value: ferrule::Result<Option<Object>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    from_object(py, &value.or_raise(py)?.ok_or_else(|| PyKeyError::new_err(key.to_owned()))?)
+}
+
+/// Waits for room through `send`, which writes nothing if it times out.
+pub fn send_waiting(
+    channel: &ferrule::Channel,
+    message: &Bound<'_, PyAny>,
+    timeout: Option<f64>,
+    send: impl Fn(&Outgoing<'_>, Duration) -> ferrule::Result<()> + Sync,
+) -> PyResult<()> {
+    let py = message.py();
+    let (message, timeout) = (Outgoing::new(message)?, values::timeout(py, timeout)?);
+    let attempt = |slice| match send(&message, slice) {
+        Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
+        result => result.map(Some),
+    };
+    // While there is room, a producer keeps the GIL: handing it over costs far more than the write.
+    if attempt(Duration::ZERO).or_raise(py)?.is_some() {
+        return Ok(());
+    }
+    wait(py, timeout, attempt)?.ok_or_else(|| {
+        let text = format!("{channel} had no room within {:?}", timeout.unwrap_or_default());
+        to_python(py, &Error::new(ErrorKind::TimedOut, text))
+    })
+}
+
+#[pyclass(frozen, module = "ferrule")]
+pub struct Hold(Mutex<Option<ferrule::Hold>>);
+
+#[pymethods]
+impl Hold {
+    fn release(&self) {
+        let hold = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        drop(hold);
+    }
+
+    fn __enter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, _exception: &Bound<'_, PyTuple>) {
+        self.release();
+    }
+}

@@ -1,0 +1,232 @@
+//! A handler's place in its pipeline. Inside its own callback it uses the engine's live context;
+//! anywhere else, a handle that is safe to keep.
+
+use std::ptr;
+
+use ferrule::{ContextHandle, Error, Payload, catch_panic};
+use pyo3::exceptions::PyBaseException;
+use pyo3::ffi::{self, PyObject};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyTuple};
+
+use crate::call::Callback;
+use crate::channel::{Channel, send_waiting};
+use crate::decoding::{Window, with_window};
+use crate::errors::{OrRaise, from_exception, invalid, to_python};
+use crate::interpreter::Held;
+use crate::message::{Outgoing, immutable_bytes, to_object};
+use crate::pipeline::Pipeline;
+use crate::promise::Promise;
+use crate::running::THREAD;
+use crate::timer::{self, Timer};
+
+#[pyclass(frozen, module = "ferrule")]
+pub struct Context(pub ContextHandle);
+
+#[inline(always)]
+fn live<R>(context: &Bound<'_, Context>, code: impl FnOnce(&mut ferrule::Context<'_>) -> R) -> Option<R> {
+    THREAD.with(|thread| thread.borrow(context.as_ptr(), code))
+}
+
+/// Hands something to the next handler: when the callback returns, or else through the channel's queue.
+fn pass_along(
+    context: &Bound<'_, Context>,
+    now: impl FnOnce(&mut ferrule::Context<'_>),
+    later: impl FnOnce(&ContextHandle) -> ferrule::Result<()>,
+) -> PyResult<()> {
+    let handle = &context.get().0;
+    match live(context, now) {
+        Some(()) => _ = with_window(handle, |window| window.has_passed = true),
+        None => later(handle).or_raise(context.py())?,
+    }
+    Ok(())
+}
+
+fn schedule(context: &Bound<'_, Context>, when: ferrule::Schedule, callback: Callback) -> PyResult<Timer> {
+    let owner = Held::from(context.clone());
+    let run =
+        move |cx: &mut ferrule::Context<'_>| THREAD.with(|it| it.lend(owner.as_ptr(), cx, || callback.run()));
+    context.get().0.schedule(when, run).map(Timer).or_raise(context.py())
+}
+
+impl Context {
+    fn window<R>(&self, py: Python<'_>, name: &str, code: impl FnOnce(&mut Window) -> R) -> PyResult<R> {
+        with_window(&self.0, code).ok_or_else(|| invalid(py, format!("{name} is only for use inside decode")))
+    }
+}
+
+#[pymethods]
+impl Context {
+    #[getter]
+    fn channel(&self) -> Channel {
+        Channel(self.0.channel().clone())
+    }
+
+    #[getter]
+    fn pipeline(&self) -> Pipeline {
+        Pipeline(self.0.channel().pipeline())
+    }
+
+    #[getter]
+    fn name(&self) -> Option<String> {
+        self.0.channel().pipeline().name_of(self.0.id())
+    }
+
+    fn write_with_promise(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<Promise> {
+        let message = Outgoing::new(message)?;
+        let promise = live(slf, |cx| cx.write_with_promise(&message));
+        promise
+            .unwrap_or_else(|| slf.get().0.write_with_promise(&message))
+            .map(Promise::new)
+            .or_raise(slf.py())
+    }
+
+    #[pyo3(signature = (message, timeout = None))]
+    fn send(&self, message: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<()> {
+        send_waiting(self.0.channel(), message, timeout, |message, slice| self.0.send(message, slice))
+    }
+
+    fn emit(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<()> {
+        let message = Outgoing::new(message)?;
+        live(slf, |cx| cx.emit(&message)).ok_or_else(|| emit_outside_callback(slf.py()))
+    }
+
+    #[pyo3(signature = (header, body, trailer = None))]
+    fn emit_framed(
+        slf: &Bound<'_, Self>,
+        header: &Bound<'_, PyAny>,
+        body: &Bound<'_, PyAny>,
+        trailer: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let (header, body) = (immutable_bytes(header)?, immutable_bytes(body)?);
+        let trailer = trailer.map(immutable_bytes).transpose()?;
+        let trailer = trailer.as_ref().map_or(&[][..], |it| it.as_bytes());
+        live(slf, |cx| cx.emit_framed(header.as_bytes(), &body.as_bytes().into(), trailer))
+            .ok_or_else(|| emit_outside_callback(slf.py()))
+    }
+
+    fn pass_on(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<()> {
+        let message = Outgoing::new(message)?;
+        pass_along(slf, |cx| cx.pass(&message), |handle| handle.pass(&message))
+    }
+
+    fn fire(slf: &Bound<'_, Self>, event: &Bound<'_, PyAny>) -> PyResult<()> {
+        let event = to_object(event);
+        pass_along(slf, |cx| cx.fire(&event), |handle| handle.fire(&event))
+    }
+
+    fn report(slf: &Bound<'_, Self>, error: &Bound<'_, PyBaseException>) -> PyResult<()> {
+        let error = from_exception(error);
+        pass_along(slf, |cx| cx.report(error.clone()), |handle| handle.report(error.clone()))
+    }
+
+    #[pyo3(signature = (code = None))]
+    fn close(&self, py: Python<'_>, code: Option<u32>) -> PyResult<()> {
+        self.channel().close(py, code)
+    }
+
+    #[pyo3(signature = (delay, callback, /, *args))]
+    fn call_later(
+        slf: &Bound<'_, Self>,
+        delay: f64,
+        callback: Bound<'_, PyAny>,
+        args: Bound<'_, PyTuple>,
+    ) -> PyResult<Timer> {
+        schedule(slf, timer::once(slf.py(), delay)?, Callback::new(callback, args)?)
+    }
+
+    #[pyo3(signature = (period, callback, /, *args, delay = None))]
+    fn call_every(
+        slf: &Bound<'_, Self>,
+        period: f64,
+        callback: Bound<'_, PyAny>,
+        args: Bound<'_, PyTuple>,
+        delay: Option<f64>,
+    ) -> PyResult<Timer> {
+        schedule(slf, timer::every(slf.py(), period, delay)?, Callback::new(callback, args)?)
+    }
+
+    #[getter]
+    fn seen(&self, py: Python<'_>) -> PyResult<usize> {
+        self.window(py, "seen", |window| window.seen)
+    }
+
+    #[getter]
+    fn is_last_input(&self, py: Python<'_>) -> PyResult<bool> {
+        self.window(py, "is_last_input", |window| window.is_last)
+    }
+
+    fn need(&self, py: Python<'_>, total: usize) -> PyResult<()> {
+        self.window(py, "need", |window| window.need = total)
+    }
+
+    fn __repr__(&self) -> String {
+        format!(
+            "<Context of {} on {}>",
+            self.name().as_deref().unwrap_or("a removed handler"),
+            self.0.channel()
+        )
+    }
+}
+
+fn emit_outside_callback(py: Python<'_>) -> PyErr {
+    invalid(py, "only a handler's own running callback can emit; use write")
+}
+
+/// Adds `Context.write`. It is a plain C method because it runs for every message, and the interpreter
+/// calls those of one argument directly.
+pub fn install_write(py: Python<'_>) -> PyResult<()> {
+    let definition = Box::leak(Box::new(ffi::PyMethodDef {
+        ml_name: c"write".as_ptr(),
+        ml_meth: ffi::PyMethodDefPointer { PyCFunction: write },
+        ml_flags: ffi::METH_O,
+        ml_doc: c"write($self, message, /)\n--\n\n".as_ptr(),
+    }));
+    let class = py.get_type::<Context>();
+    // SAFETY: the definition lives for ever, and the result is a new reference or null.
+    let method =
+        unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyDescr_NewMethod(class.as_type_ptr(), definition)) };
+    class.setattr("write", method?)
+}
+
+unsafe extern "C" fn write(context: *mut PyObject, message: *mut PyObject) -> *mut PyObject {
+    // SAFETY: Python calls a method attached, with live objects, and has checked the type of `self`.
+    let (context, message) = unsafe {
+        let py = Python::assume_attached();
+        (Borrowed::from_ptr(py, context).cast_unchecked::<Context>(), Borrowed::from_ptr(py, message))
+    };
+    let written = match message.cast_exact::<PyBytes>() {
+        Ok(bytes) => write_payload(&context, bytes.as_bytes()),
+        Err(_) => write_any(&context, &message),
+    };
+    if written { context.py().None().into_ptr() } else { ptr::null_mut() }
+}
+
+/// Returns false with an exception set.
+#[inline(always)]
+fn write_payload(context: &Bound<'_, Context>, payload: impl Payload + Copy) -> bool {
+    let result =
+        catch_panic(|| live(context, |cx| cx.write(payload)).unwrap_or_else(|| queue(context, payload)));
+    result.map_err(|error| raise(context.py(), error)).is_ok()
+}
+
+#[inline(never)]
+fn queue(context: &Bound<'_, Context>, payload: impl Payload) -> ferrule::Result<()> {
+    context.get().0.write(payload)
+}
+
+#[inline(never)]
+fn write_any(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> bool {
+    match Outgoing::new(message) {
+        Ok(message) => write_payload(context, &message),
+        Err(error) => {
+            error.restore(context.py());
+            false
+        }
+    }
+}
+
+#[cold]
+fn raise(py: Python<'_>, error: Error) {
+    to_python(py, &error).restore(py);
+}

@@ -1,0 +1,97 @@
+//! Shows a Python decoder its input as `bytes`, in linear time.
+//!
+//! Copying all the input for each frame would be quadratic. So the decoder sees a window at the start,
+//! as if TCP had split the stream there, and the window doubles for as long as it finds no frame.
+
+use std::cell::Cell;
+
+use ferrule::{Context, Error, ErrorKind, HandlerId, Result};
+use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use crate::errors::invalid;
+
+/// Copying less than this saves nothing beside the cost of a call.
+const SMALLEST_WINDOW: usize = 512;
+
+/// What the running `decode` may ask of its context, and what it has told it.
+#[derive(Clone, Copy)]
+pub struct Window {
+    /// The decoder's channel and place.
+    owner: (u64, HandlerId),
+    pub seen: usize,
+    pub is_last: bool,
+    pub need: usize,
+    pub has_passed: bool,
+}
+
+thread_local! {
+    static WINDOW: Cell<Option<Window>> = const { Cell::new(None) };
+}
+
+/// Gives `code` the window of the innermost `decode`, if that is the given handler's.
+pub fn with_window<R>(handle: &ferrule::ContextHandle, code: impl FnOnce(&mut Window) -> R) -> Option<R> {
+    let mut window = WINDOW.get().filter(|it| it.owner == (handle.channel().id(), handle.id()))?;
+    let result = code(&mut window);
+    WINDOW.set(Some(window));
+    Some(result)
+}
+
+pub struct Framing {
+    max_frame: usize,
+    last_frame: usize,
+}
+
+impl Framing {
+    pub fn of(decoder: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let limit = decoder.getattr(intern!(decoder.py(), "max_frame"))?;
+        match limit.extract() {
+            Ok(max_frame @ 1..) => Ok(Self { max_frame, last_frame: 0 }),
+            _ => Err(invalid(decoder.py(), format!("max_frame must be a positive integer, not {limit:?}"))),
+        }
+    }
+
+    /// Checks what `decode` returned.
+    pub fn bytes_used(returned: &Bound<'_, PyAny>, given: usize) -> PyResult<usize> {
+        returned.extract().ok().filter(|used| *used <= given).ok_or_else(|| {
+            PyTypeError::new_err(format!(
+                "decode must return how many bytes it took, 0 to {given}, not {returned:?}"
+            ))
+        })
+    }
+
+    pub fn decode(
+        &mut self,
+        cx: &mut Context<'_>,
+        input: &[u8],
+        mut decode: impl FnMut(&mut Context<'_>, &[u8]) -> Result<usize>,
+    ) -> Result<usize> {
+        let (owner, mut seen) = ((cx.channel().id(), cx.id()), cx.seen());
+        let mut wanted = SMALLEST_WINDOW.max(2 * self.last_frame.max(seen));
+        loop {
+            let size = wanted.min(input.len()).min(self.max_frame);
+            let is_last = size == input.len() && cx.is_last_input();
+            let window = Window { owner, seen, is_last, need: 0, has_passed: false };
+            let outer = WINDOW.replace(Some(window));
+            let used = decode(cx, &input[..size]);
+            let Window { need, has_passed, .. } = WINDOW.replace(outer).unwrap_or(window);
+            self.last_frame = used?;
+            if self.last_frame > 0 || has_passed {
+                return Ok(self.last_frame);
+            }
+            let need = need.max(size + 1);
+            if need > self.max_frame {
+                let text =
+                    format!("a frame needs at least {need} bytes, and max_frame is {}", self.max_frame);
+                return Err(Error::new(ErrorKind::FrameTooLong, text));
+            }
+            // The engine counts all of the input as seen, so the decoder must have been shown it.
+            if size == input.len() {
+                cx.need(need);
+                return Ok(0);
+            }
+            (seen, wanted) = (size, need.max(2 * size));
+        }
+    }
+}

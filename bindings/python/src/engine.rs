@@ -1,0 +1,198 @@
+//! A group of event loops.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ferrule::{Address, ErrorKind};
+use pyo3::exceptions::PyKeyboardInterrupt;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::errors::OrRaise;
+use crate::event_loop::EventLoop;
+use crate::interpreter::{TurnHooks, detached};
+use crate::listener::Listener;
+use crate::options::{ConnectionOptions, EngineOptions, ListenerOptions, from_keywords};
+use crate::pipeline::set_up_with;
+use crate::promise::Connecting;
+use crate::values::{self, from_package, tcp_address, unix_address};
+use crate::{logging, shutdown, waiting};
+
+/// The longest that `turn` sleeps, so that it notices a signal which reached another thread.
+const LONGEST_TURN: Duration = Duration::from_millis(100);
+
+#[pyclass(frozen, weakref, module = "ferrule")]
+pub struct Engine(Arc<ferrule::Engine>);
+
+fn has_gil(py: Python<'_>) -> PyResult<bool> {
+    py.import("sys")?.getattr_opt("_is_gil_enabled")?.map_or(Ok(true), |check| check.call0()?.extract())
+}
+
+impl Engine {
+    fn listen_on(
+        &self,
+        address: Address,
+        setup: Bound<'_, PyAny>,
+        options: Option<&ListenerOptions>,
+        connection: Option<&ConnectionOptions>,
+    ) -> PyResult<Listener> {
+        let (py, setup) = (setup.py(), set_up_with(Some(setup))?);
+        let options = options.map(|it| it.0.clone()).unwrap_or_default();
+        let connection = ConnectionOptions::or_default(connection);
+        // A host name is resolved here, which may take long.
+        detached(py, || self.0.listen_with(address, &options, &connection, setup)).map(Listener).or_raise(py)
+    }
+
+    fn stop_timeout(&self, py: Python<'_>, given: Option<f64>) -> PyResult<Duration> {
+        Ok(values::timeout(py, given)?.unwrap_or(self.0.options().stop_timeout))
+    }
+}
+
+#[pymethods]
+impl Engine {
+    #[new]
+    #[pyo3(signature = (**options))]
+    fn new(py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        let mut options: ferrule::EngineOptions = from_keywords(options)?;
+        if options.loops.is_none() && has_gil(py)? {
+            options.loops = Some(1);
+        }
+        logging::forward(py)?;
+        shutdown::adopt(py, || ferrule::Engine::start_with_hooks(options, Arc::new(TurnHooks))).map(Self)
+    }
+
+    #[getter]
+    fn options(&self) -> EngineOptions {
+        EngineOptions(self.0.options().clone())
+    }
+
+    #[getter]
+    fn loops(&self) -> Vec<EventLoop> {
+        self.0.loops().iter().cloned().map(EventLoop).collect()
+    }
+
+    fn next_loop(&self) -> EventLoop {
+        EventLoop(self.0.next_loop().clone())
+    }
+
+    fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let stats = self.0.stats();
+        let figures = (stats.open_channels, stats.closed_channels, stats.timers, stats.buffered_bytes);
+        from_package(py, "_values", "Stats")?.call1(figures)
+    }
+
+    #[pyo3(signature = (host, port, setup, *, options = None, connection = None))]
+    fn listen(
+        &self,
+        host: &str,
+        port: i128,
+        setup: Bound<'_, PyAny>,
+        options: Option<&ListenerOptions>,
+        connection: Option<&ConnectionOptions>,
+    ) -> PyResult<Listener> {
+        self.listen_on(tcp_address(setup.py(), host, port)?, setup, options, connection)
+    }
+
+    #[pyo3(signature = (path, setup, *, options = None, connection = None))]
+    fn listen_unix(
+        &self,
+        path: PathBuf,
+        setup: Bound<'_, PyAny>,
+        options: Option<&ListenerOptions>,
+        connection: Option<&ConnectionOptions>,
+    ) -> PyResult<Listener> {
+        self.listen_on(unix_address(setup.py(), path)?, setup, options, connection)
+    }
+
+    #[pyo3(signature = (host, port, setup = None, *, options = None))]
+    fn connect<'py>(
+        &self,
+        py: Python<'py>,
+        host: &str,
+        port: i128,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&ConnectionOptions>,
+    ) -> PyResult<Bound<'py, Connecting>> {
+        self.next_loop().connect(py, host, port, setup, options)
+    }
+
+    #[pyo3(signature = (path, setup = None, *, options = None))]
+    fn connect_unix<'py>(
+        &self,
+        py: Python<'py>,
+        path: PathBuf,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&ConnectionOptions>,
+    ) -> PyResult<Bound<'py, Connecting>> {
+        self.next_loop().connect_unix(py, path, setup, options)
+    }
+
+    #[pyo3(signature = (timeout = None))]
+    fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<bool> {
+        match waiting::wait(py, values::timeout(py, timeout)?, |slice| Ok(self.0.wait(slice)?.then_some(())))
+        {
+            Err(error) if error.is_instance_of::<PyKeyboardInterrupt>(py) => {
+                self.close(py, None).map(|()| true)
+            }
+            result => result.map(|stopped| stopped.is_some()),
+        }
+    }
+
+    #[pyo3(signature = (timeout = None))]
+    fn turn(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<bool> {
+        let timeout = values::timeout(py, timeout)?.unwrap_or(LONGEST_TURN).min(LONGEST_TURN);
+        waiting::running_callbacks(|| detached(py, || self.0.turn(timeout)))?.or_raise(py)
+    }
+
+    fn fileno(&self, py: Python<'_>) -> PyResult<i32> {
+        self.0.descriptor().or_raise(py)
+    }
+
+    fn next_timeout(&self, py: Python<'_>) -> PyResult<Option<f64>> {
+        Ok(self.0.next_timeout().or_raise(py)?.map(|time| time.as_secs_f64()))
+    }
+
+    #[getter]
+    fn is_stopping(&self) -> bool {
+        self.0.is_stopping()
+    }
+
+    #[pyo3(signature = (timeout = None))]
+    fn request_stop(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
+        self.0.request_stop(self.stop_timeout(py, timeout)?).or_raise(py)
+    }
+
+    #[pyo3(signature = (timeout = None))]
+    fn close(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
+        shutdown::stop(py, &self.0, self.stop_timeout(py, timeout)?)
+    }
+
+    fn __enter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyTuple>) -> PyResult<()> {
+        match self.0.request_stop(self.0.options().stop_timeout) {
+            // A child that leaves its parent's `with` block has nothing to stop.
+            Err(error) if error.kind() == ErrorKind::Forked => Ok(()),
+            _ => self.close(py, None),
+        }
+    }
+
+    fn __repr__(&self) -> String {
+        let state = if self.0.is_stopping() { "stopped" } else { "running" };
+        format!(
+            "<Engine {state}, loops={}, open_channels={}>",
+            self.0.loops().len(),
+            self.0.stats().open_channels
+        )
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        shutdown::abandon(&self.0);
+    }
+}

@@ -1,0 +1,198 @@
+//! A Python handler as one of the engine's.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use ferrule::{CloseReason, Context, Error, Handler, Interests, Message, MessageKind, Object, Result};
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes};
+
+use crate::buffer::Buffer;
+use crate::callbacks::{Callbacks, Event};
+use crate::decoding::Framing;
+use crate::errors::{exception, from_python, invalid};
+use crate::interpreter::{Held, attached};
+use crate::message::{from_object, incoming};
+use crate::running::THREAD;
+use crate::{context, values};
+
+/// The addresses of the handlers that are in a pipeline and not shareable. It is locked only while
+/// attached, so a fork never finds it locked.
+fn claimed() -> MutexGuard<'static, BTreeSet<usize>> {
+    static CLAIMED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+    CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub struct PythonHandler {
+    object: Held,
+    callbacks: Held<Callbacks>,
+    /// Made for the first callback, so a connection that stays silent has none.
+    context: Option<Held<context::Context>>,
+    framing: Option<Box<Framing>>,
+}
+
+impl PythonHandler {
+    pub fn new(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let callbacks = Callbacks::of(object)?;
+        let Callbacks { name, interests, is_shareable, .. } = callbacks.get();
+        let framing =
+            interests.contains(Interests::DECODE).then(|| Framing::of(object).map(Box::new)).transpose()?;
+        if !is_shareable && !claimed().insert(object.as_ptr().addr()) {
+            let text = format!(
+                "this {name} is in a pipeline already; make one for each connection, or set shareable = True \
+                 on a class that keeps no state for a connection"
+            );
+            return Err(invalid(object.py(), text));
+        }
+        Ok(Self { object: object.clone().into(), callbacks: callbacks.into(), context: None, framing })
+    }
+
+    /// Calls a method with the context and at most one more argument.
+    fn call<'py>(
+        &mut self,
+        py: Python<'py>,
+        event: Event,
+        cx: &mut Context<'_>,
+        argument: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let context = match &self.context {
+            Some(context) => context,
+            None => self.context.insert(Bound::new(py, context::Context(cx.handle()))?.into()),
+        };
+        let (object, context) = (self.object.bind(py), context.bind(py).as_any());
+        let method = self.callbacks.get().method(event).expect("only overridden events are delivered");
+        let call = || match argument {
+            Some(argument) => method.call([object, context, argument]),
+            None => method.call([object, context]),
+        };
+        THREAD.with(|thread| thread.lend(context.as_ptr(), cx, call)).ok_or_else(|| PyErr::fetch(py))
+    }
+
+    /// Tells the handler of an event, if its class overrides that.
+    fn notify(
+        &mut self,
+        event: Event,
+        cx: &mut Context<'_>,
+        argument: impl FnOnce(Python<'_>) -> Option<PyResult<Bound<'_, PyAny>>>,
+    ) -> Result<()> {
+        if self.callbacks.get().method(event).is_none() {
+            return Ok(());
+        }
+        in_python(|py| self.call(py, event, cx, argument(py).transpose()?.as_ref()).map(drop))
+    }
+
+    /// The path of nearly every message: `bytes`, on a loop that is attached already.
+    #[inline(always)]
+    fn deliver(&mut self, event: Event, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        let callbacks = self.callbacks.get();
+        let done = THREAD.with(|thread| {
+            let is_plain = message.kind() == MessageKind::Binary && !callbacks.wants_buffer;
+            let context = self.context.as_ref().filter(|_| is_plain && thread.holds_turn.get())?;
+            let method = callbacks.method(event)?;
+            // SAFETY: the loop is attached for the whole turn.
+            let py = unsafe { Python::assume_attached() };
+            let bytes = PyBytes::new(py, message.bytes());
+            let arguments = [self.object.bind(py), context.bind(py).as_any(), bytes.as_any()];
+            Some(match thread.lend(context.as_ptr(), cx, || method.call(arguments)) {
+                Some(_) => Ok(()),
+                None => Err(raised(py)),
+            })
+        });
+        done.unwrap_or_else(|| self.deliver_any(event, cx, message))
+    }
+
+    #[inline(never)]
+    fn deliver_any(&mut self, event: Event, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        if message.kind() != MessageKind::Binary || !self.callbacks.get().wants_buffer {
+            return self.notify(event, cx, |py| Some(incoming(py, message)));
+        }
+        in_python(|py| {
+            let buffer = Bound::new(py, Buffer::from(message.to_buffer()))?;
+            let result = self.call(py, event, cx, Some(buffer.as_any()));
+            buffer.get().end();
+            result.map(drop)
+        })
+    }
+}
+
+/// Runs `code` attached, with its exception as an error.
+pub fn in_python<T>(code: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
+    attached(|py| code(py).map_err(|error| from_python(py, error)))
+}
+
+#[cold]
+fn raised(py: Python<'_>) -> Error {
+    let exception = PyErr::fetch(py);
+    attached(|py| Ok(from_python(py, exception))).unwrap_or_else(|exiting| exiting)
+}
+
+macro_rules! events_without_arguments {
+    ($($method:ident: $event:ident),*) => {$(
+        fn $method(&mut self, cx: &mut Context<'_>) -> Result<()> {
+            self.notify(Event::$event, cx, |_| None)
+        }
+    )*};
+}
+
+impl Handler for PythonHandler {
+    fn name(&self) -> Cow<'static, str> {
+        self.callbacks.get().name.clone().into()
+    }
+
+    fn interests(&self) -> Interests {
+        self.callbacks.get().interests
+    }
+
+    events_without_arguments! {
+        on_added: Added, on_open: Open, on_read_complete: ReadComplete, on_input_closed: InputClosed,
+        on_flush: Flush, on_closing: Closing, on_removed: Removed
+    }
+
+    fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
+        let mut framing = self.framing.take().expect("only decoders are asked to decode");
+        let used = framing.decode(cx, input, |cx, window| {
+            in_python(|py| {
+                let returned = self.call(py, Event::Decode, cx, Some(PyBytes::new(py, window).as_any()))?;
+                Framing::bytes_used(&returned, window.len())
+            })
+        });
+        self.framing = Some(framing);
+        used
+    }
+
+    fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        self.deliver(Event::Message, cx, message)
+    }
+
+    fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        self.deliver(Event::Write, cx, message)
+    }
+
+    fn on_writability(&mut self, cx: &mut Context<'_>, writable: bool) -> Result<()> {
+        self.notify(Event::Writability, cx, |py| Some(Ok(PyBool::new(py, writable).to_owned().into_any())))
+    }
+
+    fn on_event(&mut self, cx: &mut Context<'_>, event: &Object) -> Result<()> {
+        self.notify(Event::User, cx, |py| Some(from_object(py, event)))
+    }
+
+    fn on_error(&mut self, cx: &mut Context<'_>, error: &Error) -> Result<()> {
+        attached(|py| {
+            let given = exception(py, error).map_err(|failure| from_python(py, failure))?;
+            self.call(py, Event::Error, cx, Some(&given)).map(drop).map_err(|raised| {
+                if raised.value(py).is(&given) { error.clone() } else { from_python(py, raised) }
+            })
+        })
+    }
+
+    fn on_closed(&mut self, cx: &mut Context<'_>, reason: &CloseReason) -> Result<()> {
+        self.notify(Event::Closed, cx, |py| Some(values::close_reason(py, reason)))
+    }
+}
+
+impl Drop for PythonHandler {
+    fn drop(&mut self) {
+        let _ = attached(|_| Ok(claimed().remove(&self.object.as_ptr().addr())));
+    }
+}

@@ -1,0 +1,42 @@
+//! A listening socket.
+
+use pyo3::prelude::*;
+
+use crate::errors::OrRaise;
+use crate::options::{ConnectionOptions, ListenerOptions};
+use crate::promise::Promise;
+use crate::values;
+
+#[pyclass(frozen, module = "ferrule")]
+pub struct Listener(pub ferrule::Listener);
+
+#[pymethods]
+impl Listener {
+    #[getter]
+    fn address<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        values::address(py, self.0.address())
+    }
+
+    #[getter]
+    fn port(&self) -> u16 {
+        self.0.address().port().unwrap_or(0)
+    }
+
+    #[getter]
+    fn options(&self) -> ListenerOptions {
+        ListenerOptions(self.0.options().clone())
+    }
+
+    #[getter]
+    fn connection_options(&self) -> ConnectionOptions {
+        ConnectionOptions(self.0.connection_options().clone())
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<Promise> {
+        self.0.close().map(Promise::new).or_raise(py)
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Listener on {}>", self.0.address())
+    }
+}

@@ -1,0 +1,95 @@
+//! Python objects as messages, events and data, and back.
+
+use ferrule::buffer::AnyBuffer;
+use ferrule::{Foreign, Message, MessageKind, Object, Payload};
+use pyo3::exceptions::PyTypeError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyString};
+
+use crate::buffer::Buffer;
+use crate::errors::OrRaise;
+use crate::interpreter::{Held, attached};
+
+impl Foreign for Held {
+    fn type_name(&self) -> String {
+        let name = attached(|py| Ok(self.bind(py).get_type().name().map(|name| name.to_string()).ok()));
+        name.ok().flatten().unwrap_or_else(|| "object".into())
+    }
+}
+
+pub fn to_object(value: &Bound<'_, PyAny>) -> Object {
+    Object::foreign(Held::from(value.clone()))
+}
+
+pub fn from_object<'py>(py: Python<'py>, object: &Object) -> PyResult<Bound<'py, PyAny>> {
+    let held =
+        object.get::<Held>().ok_or_else(|| PyTypeError::new_err(format!("{object:?} has no Python form")))?;
+    Ok(held.bind(py).clone())
+}
+
+/// A message as `bytes`, `str` or the object that it carries.
+pub fn incoming<'py>(py: Python<'py>, message: &Message<'_>) -> PyResult<Bound<'py, PyAny>> {
+    match (message.object(), message.kind()) {
+        (Some(object), _) => from_object(py, object),
+        (None, MessageKind::Text) => PyString::from_bytes(py, message.bytes()).map(Bound::into_any),
+        (None, _) => Ok(PyBytes::new(py, message.bytes()).into_any()),
+    }
+}
+
+/// What Python code writes or passes on.
+pub enum Outgoing<'a> {
+    Borrowed(Message<'a>),
+    Copied(PyBackedBytes),
+    Buffer(AnyBuffer),
+    Object(Object),
+}
+
+impl<'a> Outgoing<'a> {
+    pub fn new(value: &'a Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(if let Ok(bytes) = value.cast::<PyBytes>() {
+            Self::Borrowed(bytes.as_bytes().into())
+        } else if let Ok(text) = value.cast::<PyString>() {
+            Self::Borrowed(text.to_str()?.into())
+        } else if let Ok(buffer) = value.cast_exact::<Buffer>() {
+            Self::Buffer(buffer.get().0.snapshot().or_raise(value.py())?)
+        } else if is_bytes_like(value) {
+            Self::Copied(immutable_bytes(value)?.into())
+        } else {
+            Self::Object(to_object(value))
+        })
+    }
+}
+
+impl Payload for Outgoing<'_> {
+    fn with_parts<R>(&self, take: impl FnOnce(&[Message<'_>]) -> R) -> R {
+        match self {
+            Self::Borrowed(message) => message.with_parts(take),
+            Self::Copied(bytes) => bytes[..].with_parts(take),
+            Self::Buffer(buffer) => buffer.with_parts(take),
+            Self::Object(object) => object.with_parts(take),
+        }
+    }
+}
+
+fn is_bytes_like(value: &Bound<'_, PyAny>) -> bool {
+    // SAFETY: the object is live and the thread is attached.
+    unsafe { ffi::PyObject_CheckBuffer(value.as_ptr()) == 1 }
+}
+
+/// The bytes of anything with the buffer protocol. All but `bytes` are copied, since an encoder or
+/// another thread could change them while the engine reads.
+pub fn immutable_bytes<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    if !is_bytes_like(value) {
+        return Err(PyTypeError::new_err(format!(
+            "expected a bytes-like object, not {}",
+            value.get_type().name()?
+        )));
+    }
+    // SAFETY: the call returns a new reference to a `bytes`, or null with an exception set.
+    unsafe {
+        Ok(Bound::from_owned_ptr_or_err(value.py(), ffi::PyBytes_FromObject(value.as_ptr()))?
+            .cast_into_unchecked())
+    }
+}

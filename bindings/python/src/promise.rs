@@ -1,0 +1,160 @@
+//! Results that come later.
+
+use std::time::Duration;
+
+use ferrule::{CloseReason, Error, ErrorKind, Object};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyBaseException;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::call::Callback;
+use crate::channel::Channel;
+use crate::errors::{OrRaise, exception, from_exception, to_python};
+use crate::message::{from_object, to_object};
+use crate::{values, waiting};
+
+/// What a promise can be kept with.
+pub enum Value {
+    Nothing,
+    Channel(ferrule::Channel),
+    Reason(CloseReason),
+    Object(Object),
+}
+
+macro_rules! values {
+    ($($type:ty => $convert:expr),*) => {$(
+        impl From<$type> for Value {
+            fn from(value: $type) -> Self {
+                $convert(value)
+            }
+        }
+    )*};
+}
+values!(() => |()| Self::Nothing, ferrule::Channel => Self::Channel, CloseReason => Self::Reason, Object => Self::Object);
+
+type Outcome = Option<ferrule::Result<Value>>;
+
+/// An engine's promise, whatever its type.
+trait AnyPromise: Send + Sync {
+    fn outcome(&self) -> Outcome;
+    fn wait_for(&self, timeout: Duration) -> ferrule::Result<Outcome>;
+    fn on_done(&self, callback: Callback) -> ferrule::Result<()>;
+    fn cancel(&self) -> bool;
+}
+
+impl<T: Into<Value> + Clone + Send + 'static> AnyPromise for ferrule::Promise<T> {
+    fn outcome(&self) -> Outcome {
+        self.result().map(|result| result.map(T::into))
+    }
+
+    fn wait_for(&self, timeout: Duration) -> ferrule::Result<Outcome> {
+        self.wait_for(timeout).map(|_| self.outcome())
+    }
+
+    fn on_done(&self, callback: Callback) -> ferrule::Result<()> {
+        self.on_done(move |_| callback.run_logged("a promise's callback"))
+    }
+
+    fn cancel(&self) -> bool {
+        self.cancel()
+    }
+}
+
+#[pyclass(frozen, subclass, generic, module = "ferrule")]
+pub struct Promise(Box<dyn AnyPromise>);
+
+impl Promise {
+    pub fn new<T: Into<Value> + Clone + Send + 'static>(promise: ferrule::Promise<T>) -> Self {
+        Self(Box::new(promise))
+    }
+}
+
+fn unwrap(py: Python<'_>, outcome: Outcome, waited: Duration) -> PyResult<Bound<'_, PyAny>> {
+    let timed_out =
+        || to_python(py, &Error::new(ErrorKind::TimedOut, format!("no result within {waited:?}")));
+    match outcome.ok_or_else(timed_out)?.or_raise(py)? {
+        Value::Nothing => Ok(py.None().into_bound(py)),
+        Value::Channel(channel) => Channel(channel).into_bound_py_any(py),
+        Value::Reason(reason) => values::close_reason(py, &reason),
+        Value::Object(object) => from_object(py, &object),
+    }
+}
+
+#[pymethods]
+impl Promise {
+    #[staticmethod]
+    fn pair() -> (Self, Completer) {
+        let (promise, completer) = ferrule::Promise::pair();
+        (Self::new(promise), Completer(completer))
+    }
+
+    #[getter]
+    fn is_done(&self) -> bool {
+        self.0.outcome().is_some()
+    }
+
+    #[getter]
+    fn error<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0.outcome().and_then(Result::err).map(|error| exception(py, &error)).transpose()
+    }
+
+    fn result<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        unwrap(py, self.0.outcome(), Duration::ZERO)
+    }
+
+    #[pyo3(signature = (timeout = None))]
+    fn wait<'py>(&self, py: Python<'py>, timeout: Option<f64>) -> PyResult<Bound<'py, PyAny>> {
+        let timeout = values::timeout(py, timeout)?;
+        unwrap(py, waiting::wait(py, timeout, |slice| self.0.wait_for(slice))?, timeout.unwrap_or_default())
+    }
+
+    fn on_done(slf: &Bound<'_, Self>, callback: Bound<'_, PyAny>) -> PyResult<()> {
+        slf.get().0.on_done(Callback::new(callback, PyTuple::new(slf.py(), [slf])?)?).or_raise(slf.py())
+    }
+
+    fn cancel(&self) -> bool {
+        self.0.cancel()
+    }
+
+    fn __repr__(slf: &Bound<'_, Self>) -> PyResult<String> {
+        let state = match slf.get().0.outcome() {
+            None => "pending".into(),
+            Some(Ok(_)) => "kept".into(),
+            Some(Err(error)) => format!("failed: {error}"),
+        };
+        Ok(format!("<{} {state}>", slf.get_type().name()?))
+    }
+}
+
+#[pyclass(frozen, generic, module = "ferrule")]
+pub struct Completer(ferrule::Completer<Object>);
+
+#[pymethods]
+impl Completer {
+    fn complete(&self, value: &Bound<'_, PyAny>) -> bool {
+        self.0.complete(Ok(to_object(value)))
+    }
+
+    fn fail(&self, error: &Bound<'_, PyBaseException>) -> bool {
+        self.0.complete(Err(from_exception(error)))
+    }
+}
+
+#[pyclass(frozen, extends = Promise, module = "ferrule")]
+pub struct Connecting(ferrule::Channel);
+
+impl Connecting {
+    pub fn new<'py>(py: Python<'py>, connecting: &ferrule::Connecting) -> PyResult<Bound<'py, Self>> {
+        let promise = PyClassInitializer::from(Promise::new(connecting.promise().clone()));
+        Bound::new(py, promise.add_subclass(Self(connecting.channel().clone())))
+    }
+}
+
+#[pymethods]
+impl Connecting {
+    #[getter]
+    fn channel(&self) -> Channel {
+        Channel(self.0.clone())
+    }
+}

@@ -1,0 +1,116 @@
+"""The base classes of handlers written in Python."""
+
+import inspect
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from ferrule._native import DEFAULT_MAX_FRAME, Context
+from ferrule._values import CloseReason
+
+
+class Handler:
+    """One stage of a pipeline. Override the callbacks that you need; the others cost nothing.
+
+    Callbacks run on the channel's loop, one at a time. Messages, user events, errors and writes go on
+    only if the handler passes them on; every other event reaches each handler in turn. An exception
+    goes to `on_error`, starting with this handler's own.
+
+    Callbacks and the settings below are read from the class, when its first object is added.
+    """
+
+    __slots__ = ()
+
+    shareable: ClassVar[bool] = False
+    """Whether one object may be in several pipelines. It must then keep no state for a connection."""
+
+    wants_buffer: ClassVar[bool] = False
+    """Whether binary messages come as a `Buffer`, lent until the callback returns, and not as `bytes`."""
+
+    def on_added(self, ctx: Context, /) -> None:
+        """The handler has joined the pipeline."""
+
+    def on_open(self, ctx: Context, /) -> None:
+        """The channel is connected. A handler added later does not hear this."""
+
+    def on_message(self, ctx: Context, message: Any, /) -> None:
+        """A message has arrived: `bytes`, `str` after a text codec, or an object from another handler."""
+        ctx.pass_on(message)
+
+    def on_read_complete(self, ctx: Context, /) -> None:
+        """No more messages come for now."""
+
+    def on_writability(self, ctx: Context, writable: bool, /) -> None:
+        """The backlog has passed the high water mark, or fallen back to the low one."""
+
+    def on_event(self, ctx: Context, event: Any, /) -> None:
+        """A user event has arrived."""
+        ctx.fire(event)
+
+    def on_error(self, ctx: Context, error: BaseException, /) -> None:
+        """This handler or one before it has failed. Returning takes the error; raising hands one on.
+
+        An error that nobody takes is logged and closes the channel.
+        """
+        raise error
+
+    def on_input_closed(self, ctx: Context, /) -> None:
+        """The peer has ended its side, and every message before that has been delivered."""
+
+    def on_write(self, ctx: Context, message: Any, /) -> None:
+        """A message is on its way out."""
+        ctx.write(message)
+
+    def on_flush(self, ctx: Context, /) -> None:
+        """`flush` was called: write whatever this handler holds back. Runs from tail to head."""
+
+    def on_closing(self, ctx: Context, /) -> None:
+        """The output is about to end: the last chance to write. Runs from tail to head."""
+
+    def on_closed(self, ctx: Context, reason: CloseReason, /) -> None:
+        """The channel has closed. Its user data can still be read."""
+
+    def on_removed(self, ctx: Context, /) -> None:
+        """The handler has left the pipeline, by an edit or because the channel closed."""
+
+
+class Decoder(Handler, ABC):
+    """Cuts a stream into messages. The pipeline keeps the bytes that are not decoded yet."""
+
+    __slots__ = ()
+
+    max_frame: int = DEFAULT_MAX_FRAME
+    """The most bytes that `decode` may wait for. A longer frame is a `FrameTooLongError`."""
+
+    @abstractmethod
+    def decode(self, ctx: Context, data: bytes, /) -> int:
+        """If `data` starts with a whole message, pass it on and return how many bytes it took.
+
+        Otherwise return 0, and be called again with more. `data` is never empty, and may end anywhere,
+        even if more has arrived. An exception closes the channel, since the stream's position is lost;
+        to skip bad bytes instead, `ctx.report` the error and take them.
+        """
+
+
+class Encoder(Handler, ABC):
+    """Turns outbound messages into others, in the end into bytes."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def encode(self, ctx: Context, message: Any, /) -> None:
+        """Write what `message` becomes, or the message itself if it is not for this encoder."""
+
+    def on_write(self, ctx: Context, message: Any, /) -> None:
+        self.encode(ctx, message)
+
+
+def find_override(handler: object, name: str) -> object:
+    """What the handler's class has in place of the default callback, or None."""
+    if not isinstance(handler, Handler):
+        raise TypeError(f"a pipeline takes instances of Handler and codecs, not {handler!r}")
+    if name == "decode" and not isinstance(handler, Decoder):
+        return None
+    callback = inspect.getattr_static(type(handler), name)
+    if inspect.iscoroutinefunction(callback) or inspect.isgeneratorfunction(callback):
+        raise TypeError(f"{type(handler).__name__}.{name} must be a plain function, or it would never run")
+    return None if callback is vars(Handler).get(name) else callback

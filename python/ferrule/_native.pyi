@@ -1,0 +1,785 @@
+import os
+from collections.abc import Callable, MutableMapping
+from types import GenericAlias
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypedDict, TypeVar, final
+
+from _typeshed import ReadableBuffer
+from typing_extensions import Self, TypeVarTuple, Unpack, disjoint_base
+
+from ferrule._handlers import Handler
+from ferrule._values import CloseReason, LeakReport, PoolStats, Stats
+
+__all__ = [
+    "DEFAULT_MAX_FRAME",
+    "Buffer",
+    "Callbacks",
+    "Channel",
+    "Codec",
+    "Completer",
+    "Connecting",
+    "ConnectionOptions",
+    "Context",
+    "Delimiter",
+    "Engine",
+    "EngineOptions",
+    "EventLoop",
+    "FixedLength",
+    "Hold",
+    "LengthField",
+    "Lines",
+    "Listener",
+    "ListenerOptions",
+    "Pipeline",
+    "Promise",
+    "TestChannel",
+    "Text",
+    "Timer",
+    "__version__",
+    "is_loop_thread",
+    "leak_report",
+    "leak_tracking",
+    "pool_stats",
+    "set_leak_tracking",
+    "trim_pool",
+]
+
+_T = TypeVar("_T")
+_Args = TypeVarTuple("_Args")
+_Address: TypeAlias = tuple[str, int] | str
+_Path: TypeAlias = str | os.PathLike[str]
+_Setup: TypeAlias = Callable[[Pipeline], object]
+_ByteOrder: TypeAlias = Literal["big", "little"]
+_LeakTracking: TypeAlias = Literal["off", "sampled", "every"]
+
+__version__: str
+DEFAULT_MAX_FRAME: int
+
+# Engines and loops
+
+@final
+class Engine:
+    """A group of event loops. It stops when it is closed or dropped, and at interpreter exit."""
+
+    def __new__(cls, **options: Unpack[_EngineKeywords]) -> Self:
+        """Starts the loops; `EngineOptions` describes the keywords."""
+    @property
+    def options(self) -> EngineOptions:
+        """The options in force, with the number of loops filled in."""
+    @property
+    def loops(self) -> list[EventLoop]:
+        """The loops that serve channels."""
+    @property
+    def is_stopping(self) -> bool:
+        """Whether the engine has been told to stop."""
+    def next_loop(self) -> EventLoop:
+        """Each loop in turn."""
+    def stats(self) -> Stats:
+        """The engine's figures now."""
+    def listen(
+        self,
+        host: str,
+        port: int,
+        setup: _Setup,
+        *,
+        options: ListenerOptions | None = None,
+        connection: ConnectionOptions | None = None,
+    ) -> Listener:
+        """Listens on TCP; port 0 picks a free one.
+
+        `setup` runs once for each connection, on its loop. If it raises, only that connection closes.
+        """
+    def listen_unix(
+        self,
+        path: _Path,
+        setup: _Setup,
+        *,
+        options: ListenerOptions | None = None,
+        connection: ConnectionOptions | None = None,
+    ) -> Listener:
+        """Like `listen`, on a Unix socket. A path that starts with `@` is in the abstract namespace."""
+    def connect(
+        self, host: str, port: int, setup: _Setup | None = None, *, options: ConnectionOptions | None = None
+    ) -> Connecting:
+        """`EventLoop.connect` on the next loop."""
+    def connect_unix(
+        self, path: _Path, setup: _Setup | None = None, *, options: ConnectionOptions | None = None
+    ) -> Connecting:
+        """`EventLoop.connect_unix` on the next loop."""
+    def wait(self, timeout: float | None = None) -> bool:
+        """Blocks until the engine has stopped, or returns False after `timeout`.
+
+        Ctrl-C closes the engine, and this returns. With `on_caller_thread`, the loop runs meanwhile if
+        this is the thread that made the engine or last called `turn`.
+        """
+    def turn(self, timeout: float | None = None) -> bool:
+        """With `on_caller_thread`: runs one turn, after waiting for work for `timeout` and at most 0.1 s.
+
+        Returns False once the engine has stopped.
+        """
+    def fileno(self) -> int:
+        """With `on_caller_thread`: a descriptor that becomes readable when `turn` has work."""
+    def next_timeout(self) -> float | None:
+        """With `on_caller_thread`: how long a host may sleep before the next `turn`."""
+    def request_stop(self, timeout: float | None = None) -> None:
+        """Starts to stop, and returns at once. Listeners close, and channels send what they have.
+
+        What is unsent after `timeout`, by default the option `stop_timeout`, is logged and cut.
+        """
+    def close(self, timeout: float | None = None) -> None:
+        """Like `request_stop`, and waits for the stop unless this is a loop's thread."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
+
+@final
+class EventLoop:
+    """One of an engine's loops. Any thread may use it. An exception in a task or timer is logged."""
+
+    @property
+    def index(self) -> int:
+        """This loop's number within its engine, from 0."""
+    def call_soon(self, callback: Callable[[Unpack[_Args]], object], /, *args: Unpack[_Args]) -> None:
+        """Runs `callback` on this loop, after the tasks queued before it."""
+    def call_later(
+        self, delay: float, callback: Callable[[Unpack[_Args]], object], /, *args: Unpack[_Args]
+    ) -> Timer:
+        """Runs `callback` on this loop, once and never early."""
+    def call_every(
+        self,
+        period: float,
+        callback: Callable[[Unpack[_Args]], object],
+        /,
+        *args: Unpack[_Args],
+        delay: float | None = None,
+    ) -> Timer:
+        """Runs `callback` after `delay`, by default one period, and then in each period."""
+    def connect(
+        self, host: str, port: int, setup: _Setup | None = None, *, options: ConnectionOptions | None = None
+    ) -> Connecting:
+        """Connects over TCP. A name is resolved on another thread, and each of its addresses is tried.
+
+        `setup` runs on the calling thread before this returns. Its exception goes to the promise.
+        """
+    def connect_unix(
+        self, path: _Path, setup: _Setup | None = None, *, options: ConnectionOptions | None = None
+    ) -> Connecting:
+        """Like `connect`, to a Unix socket."""
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+
+@final
+class Timer:
+    """Dropping a timer leaves it running."""
+
+    def cancel(self) -> bool:
+        """Prevents every run that has not begun, from any thread. Returns whether there was one."""
+
+@final
+class Listener:
+    """A listening socket. It listens until it is closed or its engine stops."""
+
+    @property
+    def address(self) -> _Address:
+        """The host and port that were bound, or a Unix socket's path."""
+    @property
+    def port(self) -> int:
+        """The port that was bound; 0 for a Unix socket."""
+    @property
+    def options(self) -> ListenerOptions:
+        """The listener's options as the kernel applied them."""
+    @property
+    def connection_options(self) -> ConnectionOptions:
+        """The options that its connections start with, as the kernel applied them."""
+    def close(self) -> Promise[None]:
+        """Stops accepting and leaves open connections alone. The promise is kept when the address is free."""
+
+def is_loop_thread() -> bool:
+    """Whether this thread is inside a loop's turn, and so must not block."""
+
+# Channels and pipelines
+
+@final
+class Channel:
+    """One connection. Any thread may use it, and calls take effect in the order in which they were made.
+
+    A message is anything bytes-like, a `str` (sent as UTF-8), a `Buffer`, or an object for an encoder.
+    Once the channel has closed, calls raise `ClosedError`. Leaving a `with` block closes it.
+    """
+
+    @staticmethod
+    def from_id(id: int) -> Channel:
+        """The channel with this id, until it has closed."""
+    @property
+    def id(self) -> int:
+        """A number that no other channel of this process has or gets."""
+    @property
+    def peer_address(self) -> _Address:
+        """The peer's host and port, or path. Until a connect has succeeded, what was asked for."""
+    @property
+    def local_address(self) -> _Address | None:
+        """This side's address, once the channel is connected."""
+    @property
+    def pipeline(self) -> Pipeline:
+        """The channel's handlers."""
+    @property
+    def loop(self) -> EventLoop | None:
+        """The loop that the channel lives on; a test channel has none."""
+    @property
+    def options(self) -> ConnectionOptions:
+        """The channel's options, with what the kernel applied to its socket."""
+    @property
+    def data(self) -> MutableMapping[str, Any]:
+        """Your own values, by key. They are dropped after `on_closed`."""
+    @property
+    def is_open(self) -> bool:
+        """Whether the channel is neither closing nor closed."""
+    @property
+    def is_writable(self) -> bool:
+        """False from when the backlog passes the high water mark until it falls to the low one."""
+    @property
+    def backlog(self) -> int:
+        """How many bytes wait for the kernel."""
+    @property
+    def close_reason(self) -> CloseReason | None:
+        """Why the channel closed, once it has.
+
+        After `on_closed`, a handler's exception is only described here, so that it can be freed.
+        """
+    def write(self, message: object, /) -> None:
+        """Writes a message, starting at the tail. It never waits, and nobody needs to flush."""
+    def write_with_promise(self, message: object) -> Promise[None]:
+        """Like `write`. The promise is kept when the kernel has the bytes; its error has `partly_sent`."""
+    def send(self, message: object, timeout: float | None = None) -> None:
+        """Waits until the channel is writable, and then writes. After a timeout nothing has been written."""
+    def writable(self) -> Promise[None]:
+        """A promise that is kept when the channel is writable, and fails if it never will be."""
+    def flush(self) -> None:
+        """Lets handlers write what they hold back, and sends without waiting for the end of the turn."""
+    def pause(self) -> None:
+        """Stops delivering messages, starting with the very next one."""
+    def resume(self) -> None:
+        """Undoes `pause`."""
+    def hold(self) -> Hold:
+        """Keeps the channel open after the peer's half-close, for a reply that is still to come."""
+    def fire(self, event: object) -> None:
+        """Sends a user event through the pipeline, from the head."""
+    def raise_error(self, error: BaseException) -> None:
+        """Sends an error through the pipeline, from the head. If no handler takes it, the channel closes."""
+    def call_later(
+        self, delay: float, callback: Callable[[Unpack[_Args]], object], /, *args: Unpack[_Args]
+    ) -> Timer:
+        """Like `EventLoop.call_later`. The timer ends with the channel, and exceptions go to `on_error`."""
+    def call_every(
+        self,
+        period: float,
+        callback: Callable[[Unpack[_Args]], object],
+        /,
+        *args: Unpack[_Args],
+        delay: float | None = None,
+    ) -> Timer:
+        """Like `EventLoop.call_every`. The timer ends with the channel, and exceptions go to `on_error`."""
+    def half_close(self) -> None:
+        """Sends all that was written and then FIN, and goes on reading."""
+    def close(self, code: int | None = None) -> None:
+        """Sends all that was written and then FIN, without waiting. A `code` becomes the close reason."""
+    def abort(self, code: int | None = None) -> None:
+        """Resets the connection without waiting for what is unsent."""
+    def closed(self) -> Promise[CloseReason]:
+        """A promise of the close reason, kept after the last callback."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+    def _get_data(self, key: str) -> Any: ...
+    def _set_data(self, key: str, value: object) -> None: ...
+    def _remove_data(self, key: str) -> Any: ...
+    def _data_keys(self) -> list[str]: ...
+
+@final
+class Hold:
+    """Ends when it is released or dropped, or its `with` block is left. Write the reply before that."""
+
+    def release(self) -> None:
+        """Ends the hold, unless it has ended."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
+
+@final
+class Context:
+    """A handler's place in its pipeline. It is safe to keep, and to use from any thread."""
+
+    @property
+    def channel(self) -> Channel:
+        """The channel that the handler belongs to."""
+    @property
+    def pipeline(self) -> Pipeline:
+        """The channel's handlers."""
+    @property
+    def name(self) -> str | None:
+        """The handler's name, unless it has been removed."""
+    def write(self, message: object, /) -> None:
+        """Like `Channel.write`, starting with the handler before this one."""
+    def write_with_promise(self, message: object) -> Promise[None]:
+        """Like `Channel.write_with_promise`, starting with the handler before this one."""
+    def send(self, message: object, timeout: float | None = None) -> None:
+        """Like `Channel.send`, starting with the handler before this one."""
+    def emit(self, message: object) -> None:
+        """Inside a callback: writes ahead of what other threads have queued, as numbered records need."""
+    def emit_framed(
+        self, header: ReadableBuffer, body: ReadableBuffer, trailer: ReadableBuffer | None = None
+    ) -> None:
+        """Emits the parts as one message, without joining them first."""
+    def pass_on(self, message: object) -> None:
+        """Hands a message to the next handler, once this callback has returned without an exception."""
+    def fire(self, event: object) -> None:
+        """Hands a user event to the next handler, in order with the messages."""
+    def report(self, error: BaseException) -> None:
+        """Tells later handlers of an error that the channel survives. If none takes it, it is logged."""
+    def close(self, code: int | None = None) -> None:
+        """`Channel.close`."""
+    def call_later(
+        self, delay: float, callback: Callable[[Unpack[_Args]], object], /, *args: Unpack[_Args]
+    ) -> Timer:
+        """Runs `callback` as one of this handler's own. The timer ends when the handler is removed."""
+    def call_every(
+        self,
+        period: float,
+        callback: Callable[[Unpack[_Args]], object],
+        /,
+        *args: Unpack[_Args],
+        delay: float | None = None,
+    ) -> Timer:
+        """Like `call_later`, in each period."""
+    @property
+    def seen(self) -> int:
+        """Inside `decode`: how many bytes of `data` it has seen before. A search can go on from there."""
+    @property
+    def is_last_input(self) -> bool:
+        """Inside `decode`: whether no more bytes follow. Those left now are a `TruncatedFrameError`."""
+    def need(self, total: int) -> None:
+        """Inside a `decode` that returns 0: says that the frame has at least `total` bytes."""
+
+@final
+class Pipeline:
+    """A channel's handlers, by name; `str` shows their order. The head is next to the socket.
+
+    An edit, from any thread, takes effect before the next message. A decoder put in another's place, or
+    ahead of it, takes over the bytes that it had not decoded. A handler's default name is its class's.
+    """
+
+    @property
+    def channel(self) -> Channel:
+        """The channel that this pipeline belongs to."""
+    @property
+    def names(self) -> list[str]:
+        """The handlers' names from head to tail."""
+    def add(self, *handlers: Handler | Codec, name: str | None = None) -> None:
+        """Adds handlers at the tail. A `name` is for a single one."""
+    def add_first(self, handler: Handler | Codec, *, name: str | None = None) -> None:
+        """Adds a handler at the head."""
+    def add_before(self, other: str, handler: Handler | Codec, *, name: str | None = None) -> None:
+        """Adds a handler on the head's side of the one named `other`."""
+    def add_after(self, other: str, handler: Handler | Codec, *, name: str | None = None) -> None:
+        """Adds a handler on the tail's side of the one named `other`."""
+    def replace(self, other: str, handler: Handler | Codec, *, name: str | None = None) -> None:
+        """Puts a handler in the place of the one named `other`, by default under that name."""
+    def remove(self, name: str) -> None:
+        """Removes a handler. A decoder's undecoded bytes go on to the next one."""
+
+@final
+class Callbacks:
+    """What a handler's class overrides. Only the module itself uses it."""
+
+@final
+class TestChannel:
+    """A real channel and pipeline on the calling thread, with a manual clock and the test as the peer.
+
+    Every method first runs whatever is due.
+    """
+
+    __test__: ClassVar[bool]
+    def __new__(cls, setup: _Setup | None = None, *, options: ConnectionOptions | None = None) -> Self: ...
+    @property
+    def channel(self) -> Channel:
+        """The channel under test."""
+    @property
+    def has_ended_output(self) -> bool:
+        """Whether the peer has seen FIN."""
+    @property
+    def close_reason(self) -> CloseReason | None:
+        """Why the channel closed, once it has."""
+    def receive(self, data: ReadableBuffer) -> None:
+        """The peer sends `data`, in one piece."""
+    def end_input(self) -> None:
+        """The peer ends its side."""
+    def reset(self) -> None:
+        """The peer resets the connection."""
+    def set_send_window(self, size: int | None) -> None:
+        """Lets the peer take only this many more bytes; None lifts the limit."""
+    def advance(self, seconds: float) -> None:
+        """Moves the clock, and runs each timer at its own time."""
+    def run(self) -> None:
+        """Runs whatever is due."""
+    def take_sent(self) -> bytes:
+        """The bytes that the peer has taken since the last call."""
+    def take_messages(self) -> list[Any]:
+        """The messages that have passed the last handler since the last call."""
+    def take_errors(self) -> list[BaseException]:
+        """The errors that no handler has taken since the last call."""
+
+# Promises
+
+@disjoint_base
+class Promise(Generic[_T]):
+    """A result that comes later, exactly once. Any thread may use it."""
+
+    @staticmethod
+    def pair() -> tuple[Promise[Any], Completer[Any]]:
+        """A promise for you to complete."""
+    @property
+    def is_done(self) -> bool:
+        """Whether the promise has been kept or has failed."""
+    @property
+    def error(self) -> BaseException | None:
+        """Why it failed, if it has."""
+    def result(self) -> _T:
+        """Returns the value or raises the error, without waiting: `TimedOutError` if there is neither."""
+    def wait(self, timeout: float | None = None) -> _T:
+        """Blocks until the promise ends. A timeout raises `TimedOutError` and leaves it as it is."""
+    def on_done(self, callback: Callable[[Self], object]) -> None:
+        """Calls `callback` once with this promise: on its channel's loop, or where you complete your own."""
+    def cancel(self) -> bool:
+        """Gives up a connect, or a promise of your own. Returns False for others, or if it is too late."""
+    @classmethod
+    def __class_getitem__(cls, key: Any) -> GenericAlias: ...
+
+@final
+class Completer(Generic[_T]):
+    """The end of a promise that completes it. Dropping it unused fails the promise as cancelled."""
+
+    def complete(self, value: _T) -> bool:
+        """Keeps the promise. Returns False if it had ended already."""
+    def fail(self, error: BaseException) -> bool:
+        """Fails the promise. Returns False if it had ended already."""
+    @classmethod
+    def __class_getitem__(cls, key: Any) -> GenericAlias: ...
+
+@final
+class Connecting(Promise[Channel]):
+    """A connect in progress, kept after `on_open`. If it fails, no handler has heard of the channel."""
+
+    @property
+    def channel(self) -> Channel:
+        """The channel. It takes writes already, and sends them once it is connected."""
+
+# Buffers
+
+@final
+class Buffer:
+    """Pooled bytes with a read and a write index. `len` and `bytes` cover what lies between the two.
+
+    An index counts from the buffer's start, and an offset from the read index. Slices and duplicates
+    share bytes, and a write into shared bytes copies them first. A `memoryview` is read-only and stays
+    valid on its own. A buffer ends at `release`, at the end of its `with` block, or when it is dropped;
+    any use after that raises `InvalidHandleError`.
+    """
+
+    def __new__(
+        cls, data: ReadableBuffer | None = None, *, capacity: int = 0, max_capacity: int | None = None
+    ) -> Self: ...
+    read_index: int
+    write_index: int
+    max_capacity: int | None
+    @property
+    def capacity(self) -> int:
+        """How far the write index can go before the buffer grows."""
+    @property
+    def spare_capacity(self) -> int:
+        """How many bytes can be written without growing or copying."""
+    @property
+    def is_composite(self) -> bool:
+        """Whether the bytes are in several pieces. A write or a view joins them."""
+    @property
+    def is_released(self) -> bool:
+        """Whether the buffer has ended."""
+    def write(self, data: ReadableBuffer) -> None:
+        """Appends a copy of `data`."""
+    def write_int(
+        self, value: int, width: int, byteorder: _ByteOrder = "big", *, signed: bool = False
+    ) -> None:
+        """Appends an integer of 1 to 8 bytes."""
+    def set(self, index: int, data: ReadableBuffer) -> None:
+        """Overwrites bytes below the write index."""
+    def set_int(
+        self, index: int, value: int, width: int, byteorder: _ByteOrder = "big", *, signed: bool = False
+    ) -> None:
+        """Overwrites an integer, such as a length that was not known when it was written."""
+    def read(self, count: int | None = None) -> bytes:
+        """Reads exactly `count` bytes, or all."""
+    def read_int(self, width: int, byteorder: _ByteOrder = "big", *, signed: bool = False) -> int:
+        """Reads an integer of 1 to 8 bytes."""
+    def peek(self, count: int | None = None, *, offset: int = 0) -> bytes:
+        """Like `read`, and the read index stays where it is."""
+    def peek_int(
+        self, width: int, byteorder: _ByteOrder = "big", *, signed: bool = False, offset: int = 0
+    ) -> int:
+        """Like `read_int`, and the read index stays where it is."""
+    def skip(self, count: int) -> None:
+        """Passes over `count` bytes."""
+    def reserve(self, additional: int) -> None:
+        """Makes the spare capacity at least `additional`."""
+    def compact(self) -> None:
+        """Drops the bytes already read, so that the read index is 0."""
+    def clear(self) -> None:
+        """Sets both indexes to 0."""
+    def slice(self, start: int = 0, stop: int | None = None) -> Buffer:
+        """A buffer that shares the bytes between two offsets."""
+    def read_slice(self, count: int) -> Buffer:
+        """Reads `count` bytes as a buffer that shares them."""
+    def copy(self) -> Buffer:
+        """The readable bytes in memory of their own."""
+    def push(self, other: Buffer) -> None:
+        """Appends the readable bytes of `other` by sharing them, which makes this a composite."""
+    def retain(self) -> Buffer:
+        """A duplicate: the same bytes, with indexes and a life of its own."""
+    def release(self) -> None:
+        """Ends this buffer. Its slices, duplicates and views live on."""
+    def __len__(self) -> int: ...
+    def __bytes__(self) -> bytes: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def __release_buffer__(self, buffer: memoryview, /) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
+
+def pool_stats() -> PoolStats:
+    """The pool's figures now."""
+
+def trim_pool() -> None:
+    """Gives the shared cache and this thread's back to the system now."""
+
+def leak_tracking() -> _LeakTracking:
+    """Which buffers record where they were made. `FERRULE_LEAK_TRACKING` gives the initial mode."""
+
+def set_leak_tracking(mode: _LeakTracking) -> None:
+    """Sets the mode for buffers made from now on."""
+
+def leak_report() -> LeakReport:
+    """Lists the tracked buffers that are alive, by the line that made or retained them."""
+
+# Codecs
+
+@disjoint_base
+class Codec:
+    """A native handler. It runs without the GIL, and `decode=False` or `encode=False` turns one way off.
+
+    A frame longer than `max_frame` (1 MiB) is a `FrameTooLongError` and closes the channel; with
+    `skip_too_long` it is only reported.
+    """
+
+@final
+class LengthField(Codec):
+    """Frames that declare their length; by default in 4 big-endian bytes, which are stripped.
+
+    The field has `width` bytes and starts at `offset`. Its value plus `adjustment` is the number of bytes
+    after it. `strip` bytes are taken off the front, by default all up to the field's end. Writing puts
+    them back, and takes those apart from the field from `prefix`.
+    """
+
+    def __new__(
+        cls,
+        *,
+        width: int = ...,
+        offset: int = ...,
+        adjustment: int = ...,
+        strip: int | None = ...,
+        little_endian: bool = ...,
+        prefix: bytes = ...,
+        max_frame: int = ...,
+        skip_too_long: bool = ...,
+        decode: bool = ...,
+        encode: bool = ...,
+    ) -> Self: ...
+
+@final
+class Lines(Codec):
+    """Lines that end in LF or CRLF. Writing adds LF, or CRLF with `crlf`, and refuses LF in a message."""
+
+    def __new__(
+        cls,
+        *,
+        crlf: bool = ...,
+        strip_delimiter: bool = ...,
+        max_frame: int = ...,
+        skip_too_long: bool = ...,
+        decode: bool = ...,
+        encode: bool = ...,
+    ) -> Self: ...
+
+@final
+class Delimiter(Codec):
+    """Frames that end in one of the delimiters; the shortest frame wins. Writing adds the first."""
+
+    def __new__(
+        cls,
+        *delimiters: bytes,
+        strip_delimiter: bool = ...,
+        max_frame: int = ...,
+        skip_too_long: bool = ...,
+        decode: bool = ...,
+        encode: bool = ...,
+    ) -> Self: ...
+
+@final
+class FixedLength(Codec):
+    """Frames of one size. Writing refuses any other."""
+
+    def __new__(cls, length: int, *, decode: bool = ..., encode: bool = ...) -> Self: ...
+
+@final
+class Text(Codec):
+    """Checks that frames are UTF-8, and hands them on as `str`. It belongs after a codec that finds them."""
+
+    def __new__(cls, *, decode: bool = ..., encode: bool = ...) -> Self: ...
+
+# Options. Times are seconds, and sizes are bytes.
+
+class _EngineKeywords(TypedDict, total=False):
+    loops: int | None
+    on_caller_thread: bool
+    memory_budget: int
+    stop_timeout: float
+    messages_per_turn: int
+    read_bytes_per_turn: int
+    accepts_per_turn: int
+    tasks_per_turn: int
+
+@final
+class EngineOptions:
+    """The options of an engine."""
+
+    def __new__(cls, **options: Unpack[_EngineKeywords]) -> Self: ...
+    @property
+    def loops(self) -> int | None:
+        """How many loops to run, each on a thread. By default 1 under a GIL, else one for each CPU."""
+    @property
+    def on_caller_thread(self) -> bool:
+        """Run one loop on the thread that makes the engine, inside `wait` or `turn`, and start no thread."""
+    @property
+    def memory_budget(self) -> int:
+        """The memory that all channels together may hold, in and out. Past it the largest holders are
+        closed. Default 1 GiB.
+        """
+    @property
+    def stop_timeout(self) -> float:
+        """How long stopping waits for channels to send what they have. Default 10 s."""
+    @property
+    def messages_per_turn(self) -> int:
+        """How many messages one channel gets in a turn, and how many queued calls. Default 4096."""
+    @property
+    def read_bytes_per_turn(self) -> int:
+        """How many bytes one channel reads in a turn. Default 1 MiB."""
+    @property
+    def accepts_per_turn(self) -> int:
+        """How many connections one listener accepts in a turn. Default 64."""
+    @property
+    def tasks_per_turn(self) -> int:
+        """How many tasks a loop runs in a turn, and how many timers. Default 1024."""
+
+class _ListenerKeywords(TypedDict, total=False):
+    backlog: int | None
+    reuse_address: bool
+    reuse_port: bool
+    ipv6_only: bool
+    own_loop: bool
+
+@final
+class ListenerOptions:
+    """The options of a listening socket."""
+
+    def __new__(cls, **options: Unpack[_ListenerKeywords]) -> Self: ...
+    @property
+    def backlog(self) -> int | None:
+        """How many connections may wait to be accepted. By default as many as `somaxconn` allows."""
+    @property
+    def reuse_address(self) -> bool:
+        """SO_REUSEADDR, so that a restart can bind at once. Default on."""
+    @property
+    def reuse_port(self) -> bool:
+        """SO_REUSEPORT, so that several processes can share the port. Default off."""
+    @property
+    def ipv6_only(self) -> bool:
+        """Whether an IPv6 listener refuses IPv4 peers. Default off."""
+    @property
+    def own_loop(self) -> bool:
+        """Whether accepting gets a loop and a thread of its own, which busy channels cannot delay. Default
+        off.
+        """
+
+class _ConnectionKeywords(TypedDict, total=False):
+    low_water_mark: int
+    high_water_mark: int
+    pause_mark: int
+    hard_limit: int
+    stall_timeout: float
+    close_timeout: float
+    connect_timeout: float
+    allow_half_open: bool
+    no_delay: bool
+    keepalive: bool
+    keepalive_idle: float
+    keepalive_interval: float
+    keepalive_probes: int
+    send_buffer_size: int | None
+    receive_buffer_size: int | None
+
+@final
+class ConnectionOptions:
+    """The options of a connection. Its backlog is what has been written and the kernel has not taken."""
+
+    def __new__(cls, **options: Unpack[_ConnectionKeywords]) -> Self: ...
+    @property
+    def low_water_mark(self) -> int:
+        """An unwritable channel becomes writable when its backlog falls to this. Default 32 KiB."""
+    @property
+    def high_water_mark(self) -> int:
+        """A channel becomes unwritable when its backlog passes this. Default 64 KiB."""
+    @property
+    def pause_mark(self) -> int:
+        """An accepted channel stops reading while its backlog is past this. Default 1 MiB."""
+    @property
+    def hard_limit(self) -> int:
+        """A write that finds the backlog past this closes the channel as a slow consumer. Default 16 MiB."""
+    @property
+    def stall_timeout(self) -> float:
+        """How long a backlog may stay past the pause mark with no byte leaving. Default 60 s."""
+    @property
+    def close_timeout(self) -> float:
+        """How long a closing channel waits with no byte leaving before it aborts. Default 30 s."""
+    @property
+    def connect_timeout(self) -> float:
+        """How long a connect may take, with its name lookup. Default 30 s."""
+    @property
+    def allow_half_open(self) -> bool:
+        """Whether the channel stays open for writing after the peer has ended its side. By default it
+        closes, once every hold has ended.
+        """
+    @property
+    def no_delay(self) -> bool:
+        """TCP_NODELAY. Default on: the engine gathers writes itself."""
+    @property
+    def keepalive(self) -> bool:
+        """SO_KEEPALIVE. Default on."""
+    @property
+    def keepalive_idle(self) -> float:
+        """Silence before the first keepalive probe, in whole seconds. Default 60 s."""
+    @property
+    def keepalive_interval(self) -> float:
+        """Time between keepalive probes, in whole seconds. Default 10 s."""
+    @property
+    def keepalive_probes(self) -> int:
+        """Unanswered probes before the connection fails. Default 6."""
+    @property
+    def send_buffer_size(self) -> int | None:
+        """SO_SNDBUF, which Linux doubles and caps. By default the kernel tunes it."""
+    @property
+    def receive_buffer_size(self) -> int | None:
+        """SO_RCVBUF, which Linux doubles and caps. By default the kernel tunes it."""
