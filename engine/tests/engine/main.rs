@@ -1,0 +1,15 @@
+//! The engine through its public API: on loopback sockets where the kernel matters, and on a test
+//! channel where only logic or time does. Tests that need a process to themselves are in `process`.
+
+mod support;
+
+mod backlog;
+mod closing;
+mod connecting;
+mod fairness;
+mod listening;
+mod loops;
+mod promises;
+mod reading;
+mod stopping;
+mod timers;
