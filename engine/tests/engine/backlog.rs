@@ -53,6 +53,19 @@ fn writability_counts_what_the_loop_has_not_seen_yet() {
     assert_eq!(log.all()[2..], ["unwritable", "writable"]);
 }
 
+#[test]
+fn calls_that_a_turns_budget_left_over_still_count_as_backlog() {
+    let options = EngineOptions { messages_per_turn: 1, ..on_caller() };
+    let server = Server::with(options, Default::default(), no_handlers);
+    let (_client, channel) = server.connect();
+    let (log, theirs) = (Log::default(), channel.clone());
+    let written = log.clone();
+    let write_more = move |_| written.push(theirs.write(pattern(100 * KIB)).is_ok());
+    channel.write_with_promise("").unwrap().on_done(write_more).unwrap();
+    turn_until(&server.engine, "the callback had written", || log.count("true") == 1);
+    assert_eq!(channel.backlog().unwrap(), 100 * KIB);
+}
+
 const CHUNK: usize = 32 * KIB;
 const CHUNKS: usize = 100 * MIB / CHUNK;
 

@@ -26,6 +26,7 @@ impl Visit<'_> {
 
     fn run_mail(&mut self, mut mail: Box<Mail>) {
         let (had_writes, mut has_edited) = (mail.cost > 0, false);
+        self.io.taken = (mail.cost, mail.oversized);
         while let Some(next) = mail.peek().filter(|_| self.calls_left > 0 && !self.io.has_ended()) {
             // The set-up's edits come first, so that its handlers hear that the channel has opened.
             let is_edit = matches!(next, Call::Edit(_));
