@@ -116,6 +116,10 @@ impl Locked<'_> {
             self.state.phase = phase;
             self.channel.0.signals.set(Signals::ENDED, true);
             self.post(if phase == Phase::Closing { Call::Close(reason) } else { Call::Abort(reason) });
+        } else {
+            // The reason may carry a value of the user's.
+            drop(self);
+            log::discard(reason);
         }
     }
 

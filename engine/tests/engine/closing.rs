@@ -272,3 +272,16 @@ fn handlers_write_last_words_on_flush_and_before_fin() {
     assert_eq!(test.take_sent(), b"ab\nc\n");
     assert!(test.has_ended_output());
 }
+
+#[test]
+fn the_destructor_of_a_reason_that_comes_too_late_may_use_the_channel() {
+    let (finish, finished) = mpsc::channel();
+    thread::spawn(move || {
+        let test = TestChannel::new(no_handlers).unwrap();
+        let channel = test.channel().clone();
+        let cause = Object::new(OnDrop(move || finish.send(channel.is_open()).unwrap()));
+        test.channel().close().unwrap();
+        test.channel().close_with(CloseReason::Error(Error::handler("late").with_cause(cause))).unwrap();
+    });
+    assert_eq!(finished.recv_timeout(PATIENCE), Ok(false));
+}
