@@ -14,7 +14,7 @@ pub use self::options::EngineOptions;
 use self::stopping::Running;
 use crate::channel::TurnLimits;
 use crate::options::Options;
-use crate::runtime::{Bound, Common, Limits, Reactor};
+use crate::runtime::{Bound, Common, Limits, Reactor, run_hook};
 use crate::sync::Mutex;
 use crate::{Connecting, ConnectionOptions, Error, EventLoop, Hooks, IntoAddress, Listener, ListenerOptions};
 use crate::{Pipeline, Promise, Result, Stats, sys};
@@ -101,7 +101,7 @@ impl Engine {
                 reactor.turn(None);
             }
             drop(reactor);
-            hooks.thread_ending();
+            run_hook(|| hooks.thread_ending());
             drop(running);
         };
         let thread =

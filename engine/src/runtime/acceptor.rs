@@ -27,6 +27,13 @@ pub(super) struct Service {
     pub(super) workers: Vec<(EventLoop, Arc<Settings>)>,
 }
 
+// The last reference can end on any loop, so the user's destructor is guarded here.
+impl Drop for Service {
+    fn drop(&mut self) {
+        log::discard(std::mem::replace(&mut self.setup, Box::new(|_| Ok(()))));
+    }
+}
+
 pub(super) struct Acceptor {
     bound: Bound,
     pub(super) listener: Listener,
@@ -89,8 +96,7 @@ impl Acceptor {
 
     pub(super) fn close(self, registry: &Registry) {
         stream::deregister(registry, self.socket());
-        drop(self.bound);
-        log::discard(self.service);
+        drop((self.bound, self.service));
         self.closed.complete(Ok(()));
     }
 }

@@ -3,6 +3,8 @@
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 
+use crate::log;
+
 /// Calls that an engine makes around its loops' turns, and for names. Every method has a default.
 pub trait Hooks: Send + Sync + 'static {
     /// A loop has run its callbacks and is about to poll, or to return to its caller. A language
@@ -21,3 +23,12 @@ pub trait Hooks: Send + Sync + 'static {
 
 /// The defaults.
 impl Hooks for () {}
+
+/// Logs a hook's panic, which would otherwise end a loop with all its channels.
+#[inline]
+pub(crate) fn run_hook(hook: impl FnOnce()) {
+    log::run_logged("a hook", || {
+        hook();
+        Ok(())
+    });
+}

@@ -19,5 +19,6 @@ pub use hooks::Hooks;
 pub use listener::{Listener, ListenerOptions};
 
 pub(crate) use event_loop::{Common, Limits};
+pub(crate) use hooks::run_hook;
 pub(crate) use listener::Bound;
 pub(crate) use reactor::Reactor;

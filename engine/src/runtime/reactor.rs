@@ -12,6 +12,7 @@ use socket2::Socket;
 
 use super::acceptor::Acceptor;
 use super::connector::{Connector, Progress};
+use super::hooks::run_hook;
 use super::stream::{self, Stream};
 use super::tasks::{LoopTimer, Task};
 use super::{Common, EventLoop};
@@ -153,7 +154,7 @@ impl Reactor {
         self.advance_stop();
 
         self.scratch = (!self.has_ended).then_some(scratch);
-        self.common.hooks.turn_ended();
+        run_hook(|| self.common.hooks.turn_ended());
         drop(in_loop);
     }
 

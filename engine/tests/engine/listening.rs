@@ -96,6 +96,21 @@ fn a_listener_with_its_own_loop_accepts_while_another_loop_is_stuck() {
 }
 
 #[test]
+fn a_setup_whose_destructor_panics_does_not_take_a_loop_with_it() {
+    let engine = Engine::start(loops(2)).unwrap();
+    let guard = OnDrop(|| panic!("in a destructor"));
+    let listener = engine.listen("127.0.0.1:0", move |it| line_echo(it).inspect(|()| _ = &guard)).unwrap();
+    assert_echoes(&mut dial(listener.address()));
+    // The connection that waits for the second loop then holds the last reference to the set-up.
+    let held = hold_up(&engine.loops()[1]);
+    let [mut last, mut witness] = [(); 2].map(|()| dial(listener.address()));
+    assert_echoes(&mut witness);
+    listener.close().unwrap().wait(PATIENCE).unwrap();
+    drop(held);
+    assert_echoes(&mut last);
+}
+
+#[test]
 fn a_failing_setup_costs_only_its_own_connection() {
     struct FailsToStart;
     impl Handler for FailsToStart {

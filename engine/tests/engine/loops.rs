@@ -76,6 +76,28 @@ fn a_loop_outlives_panics_in_tasks_and_timers() {
 }
 
 #[test]
+fn a_loop_outlives_panics_in_hooks() {
+    struct Panics(Log);
+    impl Hooks for Panics {
+        fn turn_ended(&self) {
+            self.0.push("turn");
+            assert!(self.0.count("turn") > 1, "in a hook");
+        }
+        fn thread_ending(&self) {
+            self.0.push("ending");
+            panic!("in a hook");
+        }
+    }
+    let log = Log::default();
+    let engine = Engine::start_with_hooks(loops(1), Arc::new(Panics(log.clone()))).unwrap();
+    let listener = engine.listen("127.0.0.1:0", line_echo).unwrap();
+    log.wait_for("turn");
+    assert_echoes(&mut dial(listener.address()));
+    engine.stop().unwrap();
+    assert_eq!(log.count("ending"), 1);
+}
+
+#[test]
 fn every_blocking_wait_fails_at_once_on_a_loops_thread() {
     let (engine, (tell, told)) = (Arc::new(Engine::start(loops(1)).unwrap()), mpsc::channel());
     let (_listener, address) = plain_listener();
