@@ -132,7 +132,7 @@ impl Reactor {
         let Some(mut scratch) = self.scratch.take() else { return };
         self.wait(&mut scratch.events, longest_wait);
         let in_loop = InLoop::enter();
-        self.workspace.now = Instant::now();
+        (self.workspace.now, self.workspace.is_late_in_turn) = (Instant::now(), false);
 
         std::mem::swap(&mut scratch.resumed, &mut self.unfinished);
         scratch.resumed.sort_unstable();
@@ -146,6 +146,7 @@ impl Reactor {
             self.visit(slot, stream::readiness(event));
         }
         scratch.resumed.drain(..).for_each(|slot| self.visit(slot, Readiness::empty()));
+        self.workspace.is_late_in_turn = true;
         self.run_timers();
         self.handle.0.inbox.take_tasks(self.common.limits.tasks, &mut scratch.tasks);
         scratch.tasks.drain(..).for_each(|task| self.run_task(task));
@@ -211,12 +212,7 @@ impl Reactor {
             if notified.is_empty() {
                 break;
             }
-            for slot in notified.drain(..).map(|slot| slot as usize) {
-                // A channel that has used up its budget reads its mail in the next turn anyway.
-                if self.unfinished.last() != Some(&slot) {
-                    self.visit(slot, Readiness::empty());
-                }
-            }
+            notified.drain(..).for_each(|slot| self.visit(slot as usize, Readiness::empty()));
         }
     }
 

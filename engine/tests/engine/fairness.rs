@@ -41,6 +41,44 @@ fn messages_have_a_budget() {
 }
 
 #[test]
+fn a_busy_channel_gets_one_share_of_a_turn_whatever_else_wakes_it() {
+    let (log, options) = (Log::default(), EngineOptions { messages_per_turn: 10, ..on_caller() });
+    let theirs = log.clone();
+    let server = Server::with(options, Default::default(), move |pipeline| {
+        pipeline.channel().schedule(Schedule::every(ms(1)), |_| Ok(()))?;
+        add!(pipeline, Lines::default(), counter(&theirs, |_| 1))
+    });
+    let mut pairs = [server.connect(), server.connect(), server.connect()];
+    pairs.iter_mut().for_each(|(client, _)| client.write_all(&b"x\n".repeat(500)).unwrap());
+    let channels = pairs.each_ref().map(|(_, channel)| channel.clone());
+    let write_to_all = move || channels.iter().for_each(|channel| drop(channel.write("news")));
+    server.engine.next_loop().schedule(Schedule::every(ms(1)), write_to_all).unwrap();
+    let mut seen = 0;
+    while seen < 1500 {
+        std::thread::sleep(ms(1));
+        server.engine.turn(PATIENCE).unwrap();
+        let count = log.take().len();
+        assert!(count <= 30, "three channels had {count} messages in one turn");
+        seen += count;
+    }
+}
+
+#[test]
+fn writes_to_a_busy_channel_still_leave_within_the_turn() {
+    let (log, options) = (Log::default(), EngineOptions { messages_per_turn: 10, ..on_caller() });
+    let theirs = log.clone();
+    let server = Server::with(options, Default::default(), move |it| {
+        add!(it, Lines::default(), counter(&theirs, |_| 1))
+    });
+    let (mut client, channel) = server.connect();
+    client.write_all(&b"x\n".repeat(500)).unwrap();
+    turn_until(&server.engine, "the channel was busy", || log.count("") > 0);
+    server.engine.next_loop().execute(move || channel.write("news").unwrap()).unwrap();
+    server.engine.turn(Duration::ZERO).unwrap();
+    assert_eq!(read_exactly(&mut client, 5), b"news\n");
+}
+
+#[test]
 fn reads_have_a_budget() {
     let (log, options) = (Log::default(), EngineOptions { read_bytes_per_turn: 100, ..on_caller() });
     let theirs = log.clone();

@@ -58,8 +58,10 @@ impl Visit<'_> {
             Call::Pass(from, item) => {
                 self.chain.enqueue(self.port, from, item);
                 // Events go out before the next call; messages wait, as that call may be a pause.
+                // They have been charged as calls, so the budget of messages does not hold them back.
                 if self.io.is(Flags::OPENED) {
-                    self.resume();
+                    let (chain, mut wire) = self.wired();
+                    while !wire.signals.any(Signals::URGENT) && chain.resume(&mut wire) {}
                 }
             }
             Call::Edit(edit) => self.run_edit(*edit),

@@ -40,6 +40,8 @@ bitflags::bitflags! {
         const WARNED_OF_UNHANDLED = 1 << 16;
         /// The visit must now finish the channel.
         const ENDED = 1 << 17;
+        /// The last visit used up a budget, which only the next turn renews.
+        const SPENT = 1 << 18;
     }
 }
 

@@ -52,12 +52,21 @@ pub(crate) struct Workspace {
     limits: TurnLimits,
     /// The time at which the turn began.
     pub(crate) now: Instant,
+    /// The turn has moved on from sockets to timers and mail, whose visits renew no spent budget.
+    pub(crate) is_late_in_turn: bool,
 }
 
 impl Workspace {
     pub(crate) fn new(limits: TurnLimits, now: Instant) -> Self {
         let input = vec![0; INPUT_BUFFER_SIZE].into();
-        Self { port: Port::default(), input, layouts: LayoutCache::default(), limits, now }
+        Self {
+            port: Port::default(),
+            input,
+            layouts: LayoutCache::default(),
+            limits,
+            now,
+            is_late_in_turn: false,
+        }
     }
 }
 
@@ -102,11 +111,15 @@ impl Connection {
         workspace: &mut Workspace,
         ready: Readiness,
     ) -> Outcome {
-        let Workspace { port, input, layouts, limits, now } = workspace;
+        let Workspace { port, input, layouts, limits, now, is_late_in_turn } = workspace;
         let mail = self.link.rare.as_mut().and_then(|rare| rare.unfinished_mail.take());
-        port.messages_left = limits.messages;
+        let is_spent = *is_late_in_turn && self.link.flags.contains(Flags::SPENT);
+        let share = if is_spent { TurnLimits { messages: 0, read_bytes: 0 } } else { *limits };
+        // New calls run all the same, since a write has to leave within its turn.
+        let calls_left = if mail.is_some() { share.messages } else { limits.messages };
+        let read_bytes_left = share.read_bytes;
+        port.messages_left = share.messages;
         let io = Io::new(&self.channel, &mut self.link, transport, *now, mail.as_deref());
-        let (calls_left, read_bytes_left) = (limits.messages, limits.read_bytes);
         Visit { chain: &mut self.chain, port, io, input, layouts, mail, calls_left, read_bytes_left }
             .run(ready)
     }
@@ -141,6 +154,7 @@ impl Visit<'_> {
         }
         self.tidy();
         let has_budget = self.port.messages_left > 0 && self.read_bytes_left > 0;
+        self.io.link.flags.set(Flags::SPENT, !(is_idle && has_budget));
         if is_idle && has_budget { Outcome::Idle } else { Outcome::Unfinished }
     }
 

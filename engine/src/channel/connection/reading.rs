@@ -37,7 +37,7 @@ impl Visit<'_> {
     }
 
     #[inline]
-    pub(super) fn resume(&mut self) -> bool {
+    fn resume(&mut self) -> bool {
         let (chain, mut wire) = self.wired();
         let mut has_worked = false;
         while !wire.signals.any(Signals::URGENT) && wire.port.messages_left > 0 && chain.resume(&mut wire) {
