@@ -112,6 +112,7 @@ impl ContextHandle {
         when: impl Into<Schedule>,
         mut callback: impl FnMut(&mut Context<'_>) -> Result<()> + Send + 'static,
     ) -> Result<Timer> {
+        self.channel.lock_before(Phase::Closed)?.check_place(self.id)?;
         self.channel.schedule_at(self.id, when.into(), Box::new(move |_, cx| callback(cx)))
     }
 

@@ -145,6 +145,11 @@ impl<F: Send + 'static> Scheduled<F> {
         None
     }
 
+    /// Whether the timer is still to run, with a callback that `matches`.
+    pub(crate) fn is_waiting_with(&self, matches: impl FnOnce(&F) -> bool) -> bool {
+        matches!(&*self.cell.state.lock(), State::Waiting(callback) if matches(callback))
+    }
+
     fn is_cancelled(&self) -> bool {
         matches!(*self.cell.state.lock(), State::Ended)
     }
@@ -202,6 +207,11 @@ impl<F: Send + 'static> TimerQueue<F> {
         self.arrivals += 1;
         timer.sequence = self.arrivals;
         self.heap.push(timer);
+    }
+
+    /// Ends the timers whose callback `matches`.
+    pub(crate) fn cancel_where(&mut self, matches: impl Fn(&F) -> bool) {
+        self.heap.retain(|timer| timer.is_waiting_with(|callback| !matches(callback)));
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {

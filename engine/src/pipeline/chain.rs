@@ -67,6 +67,11 @@ impl Chain {
         }
     }
 
+    /// Whether `id` is the tail, or a handler that has not been removed.
+    pub(crate) fn has_place(&self, id: HandlerId) -> bool {
+        id == HandlerId::TAIL || self.stages.iter().any(|stage| stage.id == id && !stage.removed)
+    }
+
     /// What waits in front of the stage at `index`, or of the tail.
     pub(super) fn gap(&mut self, index: usize) -> &mut Option<Box<Waiting>> {
         self.stages.get_mut(index).map_or(&mut self.at_tail, |stage| &mut stage.waiting)

@@ -91,6 +91,24 @@ fn a_handlers_timer_gets_its_state_and_ends_when_it_is_removed() {
 }
 
 #[test]
+fn removing_a_handler_frees_its_timers_at_once() {
+    let log = Log::default();
+    let mut guard = Some(log.on_drop("dropped"));
+    let start_timer = on_message(move |cx, _| {
+        let guard = guard.take();
+        cx.handle().schedule(HOUR, move |cx| cx.write(guard.is_some().to_string())).map(drop)
+    });
+    let mut test = test_channel!(start_timer);
+    test.channel().schedule(HOUR, |cx| cx.write("the channel's own")).unwrap();
+    test.receive(b"!");
+    test.channel().pipeline().remove("on_message").unwrap();
+    test.run();
+    assert_eq!(log.all(), ["dropped"]);
+    test.advance(HOUR);
+    assert_eq!(test.take_sent(), b"the channel's own");
+}
+
+#[test]
 fn timers_end_with_their_channel_and_with_their_engine() {
     let server = Server::start(no_handlers);
     let (client, channel) = server.connect();

@@ -6,7 +6,7 @@ use super::Visit;
 use super::link::Flags;
 use crate::channel::mail::{Body, Call, Mail, Write};
 use crate::log;
-use crate::pipeline::{CloseReason, Edit, Host, Message, Signals};
+use crate::pipeline::{CloseReason, Edit, Host, Message, Signals, Slot};
 
 /// An error callback that takes this many failed writes in a row is most likely causing them.
 const MOST_WRITE_FAILURES: u32 = 1000;
@@ -65,7 +65,11 @@ impl Visit<'_> {
                 }
             }
             Call::Edit(edit) => self.run_edit(*edit),
-            Call::Timer(timer) => self.io.link.rare().timers.push(timer),
+            Call::Timer(timer) => {
+                if timer.is_waiting_with(|(at, _)| self.chain.has_place(*at)) {
+                    self.io.link.rare().timers.push(timer);
+                }
+            }
             Call::Pause(paused) => self.io.link.flags.set(Flags::PAUSED, paused),
             Call::Flush => {
                 if !self.io.is(Flags::OUTPUT_ENDING) {
@@ -110,6 +114,11 @@ impl Visit<'_> {
 
     fn run_edit(&mut self, edit: Edit) {
         let is_open = self.io.is(Flags::OPENED);
+        if let Edit::Remove(removed) | Edit::Add(Slot::InsteadOf(removed), _) = &edit
+            && let Some(rare) = &mut self.io.link.rare
+        {
+            rare.timers.cancel_where(|(at, _)| at == removed);
+        }
         let (chain, mut wire) = self.wired();
         let Err((id, error)) = chain.edit(&mut wire, edit) else { return };
         if is_open {
