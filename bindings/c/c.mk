@@ -9,14 +9,13 @@ C_SONAME := libferrule.so.$(shell sed -n 's/^version = "\([0-9]*\)\..*/\1/p' Car
 C_WARNINGS := -Wall -Wextra -Wpedantic
 C_COMPILE := -std=c99 -D_POSIX_C_SOURCE=200809L $(C_WARNINGS) -Iinclude
 C_SYSTEM_LIBS := -pthread -ldl -lm
-C_PRINT_HEADER := $(CARGO) run --quiet -p ferrule-c --features header --bin header
 
 C_EXAMPLE_SOURCES := $(wildcard examples/c/*.c)
 C_EXAMPLES := $(C_EXAMPLE_SOURCES:examples/c/%.c=build/examples/c/%)
 C_TEST_SOURCES := $(wildcard bindings/c/tests/*.c)
 C_TESTS := $(C_TEST_SOURCES:bindings/c/tests/%.c=build/tests/c/%)
 
-.PHONY: c c-cargo header lint-c test-c
+.PHONY: c c-cargo build/ferrule.h header lint-c test-c
 
 c: build/lib/libferrule.so build/lib/libferrule.a $(C_EXAMPLES)
 
@@ -44,12 +43,9 @@ build/tests/c/%: bindings/c/tests/%.c $(wildcard bindings/c/tests/*.h) include/f
 	@mkdir -p $(@D)
 	$(CC) $(C_COMPILE) -g $< -Lbuild/lib -lferrule -pthread '-Wl,-rpath,$$ORIGIN/../../lib' $(LDFLAGS) -o $@
 
-build/ferrule.h: c-header-source
+build/ferrule.h:
 	@mkdir -p $(@D)
-	$(C_PRINT_HEADER) > $@
-
-.PHONY: c-header-source
-c-header-source:
+	$(CARGO) run --quiet -p ferrule-c --features header --bin header > $@
 
 header: build/ferrule.h
 	cmp -s $< include/ferrule.h || cp $< include/ferrule.h
@@ -59,6 +55,8 @@ lint-c: build/ferrule.h
 	$(CC) -std=c99 $(C_WARNINGS) -Werror -fsyntax-only -x c include/ferrule.h
 	$(CXX) -std=c++11 $(C_WARNINGS) -Werror -fsyntax-only -x c++ include/ferrule.h
 	$(CC) $(C_COMPILE) -Werror -fsyntax-only $(C_EXAMPLE_SOURCES) $(C_TEST_SOURCES)
+	awk '/^```/ { code = $$0 == "```c"; next } code' docs/c.md | \
+		$(CC) $(C_COMPILE) -Wno-unused-parameter -Werror -fsyntax-only -x c -
 
 test-c: c $(C_TESTS)
 	bindings/c/tests/run $(C_TESTS)
