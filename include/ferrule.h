@@ -1687,7 +1687,8 @@ ferrule_status ferrule_ctx_pass_error(ferrule_ctx *ctx, const ferrule_error *err
 size_t ferrule_ctx_seen(const ferrule_ctx *ctx);
 
 /**
- * For a decoder that returns 0: do not call it again until the input has `total` bytes. Only in the callback.
+ * For a decoder that returns 0: do not call it again until the input has `total` bytes.
+ * Only in the callback.
  */
 ferrule_status ferrule_ctx_need(ferrule_ctx *ctx, size_t total);
 
@@ -2136,8 +2137,9 @@ ferrule_status ferrule_pool_get_stats(ferrule_pool_stats *stats, size_t size);
 ferrule_status ferrule_pool_trim(void);
 
 /**
- * Sets up and opens a new test channel, to be ended with ferrule_test_free(). NULL options mean the defaults.
- * `setup` runs before the call returns, which gives its error; `user` is only borrowed. Any thread.
+ * Sets up and opens a new test channel, to be ended with ferrule_test_free(). NULL options mean the
+ * defaults. `setup` runs before the call returns, which gives its error; `user` is only borrowed.
+ * Any thread.
  */
 ferrule_status ferrule_test_new(const ferrule_connection_options *options,
                                 ferrule_setup_fn setup,

@@ -201,7 +201,8 @@ pub extern "C" fn ferrule_ctx_seen(ctx: Option<&ferrule_ctx<'_, '_>>) -> usize {
     ctx.map_or(0, |ctx| ctx.cx.seen())
 }
 
-/// For a decoder that returns 0: do not call it again until the input has `total` bytes. Only in the callback.
+/// For a decoder that returns 0: do not call it again until the input has `total` bytes.
+/// Only in the callback.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_ctx_need(ctx: Option<&mut ferrule_ctx<'_, '_>>, total: usize) -> ferrule_status {
     guard(|| required("ctx", ctx).map(|ctx| ctx.cx.need(total)))

@@ -21,7 +21,9 @@ const _: () = assert!(size_of::<CHandler>() <= 24);
 macro_rules! call {
     ($handler:ident . $callback:ident($cx:ident $(, $argument:expr)*)) => {
         match $handler.table.callbacks.$callback {
-            Some(callback) => ferrule_ctx::lend($cx, |ctx| callback(ctx, $($argument,)* $handler.state.pointer())),
+            Some(callback) => {
+                ferrule_ctx::lend($cx, |ctx| callback(ctx, $($argument,)* $handler.state.pointer()))
+            }
             None => Ok(Default::default()),
         }
     };

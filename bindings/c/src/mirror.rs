@@ -76,7 +76,8 @@ macro_rules! mirror {
             type Options = $rust;
 
             fn from_options(options: &$rust) -> Self {
-                Self { size: size_of::<Self>(), $($field: $crate::mirror::Field::from_rust(&options.$field)),* }
+                let size = size_of::<Self>();
+                Self { size, $($field: $crate::mirror::Field::from_rust(&options.$field)),* }
             }
 
             fn to_options(self) -> ferrule::Result<$rust> {

@@ -52,8 +52,9 @@ pub struct ferrule_taken {
     pub object: ferrule_object,
 }
 
-/// Sets up and opens a new test channel, to be ended with ferrule_test_free(). NULL options mean the defaults.
-/// `setup` runs before the call returns, which gives its error; `user` is only borrowed. Any thread.
+/// Sets up and opens a new test channel, to be ended with ferrule_test_free(). NULL options mean the
+/// defaults. `setup` runs before the call returns, which gives its error; `user` is only borrowed.
+/// Any thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_test_new(
     options: *const ferrule_connection_options,

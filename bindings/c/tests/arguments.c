@@ -4,19 +4,29 @@
 
 #define BAD(call) FAILS(INVALID_ARGUMENT, call)
 /* Tries a call with NULL, and with bytes that are not UTF-8, in the place of `text`. */
-#define BAD_TEXT(call) for (const char **at = WRONG_TEXTS, *text; at < WRONG_TEXTS + 2 && (text = *at++, 1);) BAD(call)
+#define BAD_TEXT(call) \
+    for (const char **at = WRONG_TEXTS, *text; at < WRONG_TEXTS + 2 && (text = *at++, 1);) BAD(call)
 
 static const char *WRONG_TEXTS[] = {NULL, "caf\xe9"};
 static const ferrule_schedule SOON = {1, 0};
 static const ferrule_status AN_ERROR = FERRULE_ERROR_HANDLER;
 static char room[64];
 
-static void forbidden(void *user) { (void)user, abort(); }
-static void forbidden_timer(ferrule_ctx *ctx, void *user) { (void)ctx, forbidden(user); }
-static void forbidden_log(ferrule_log_level level, const char *line, void *user) { (void)level, (void)line, forbidden(user); }
-static ferrule_status forbidden_setup(ferrule_pipeline to, void *user) { return (void)to, forbidden(user), 0; }
+static void forbidden(void *user) {
+    (void)user, abort();
+}
+static void forbidden_timer(ferrule_ctx *ctx, void *user) {
+    (void)ctx, forbidden(user);
+}
+static void forbidden_log(ferrule_log_level level, const char *line, void *user) {
+    (void)level, (void)line, forbidden(user);
+}
+static ferrule_status forbidden_setup(ferrule_pipeline to, void *user) {
+    return (void)to, forbidden(user), 0;
+}
 
-static const ferrule_handler FORBIDDEN = {.size = sizeof FORBIDDEN, .destroy = forbidden, .on_added = forbidden_timer};
+static const ferrule_handler FORBIDDEN = {
+    .size = sizeof FORBIDDEN, .destroy = forbidden, .on_added = forbidden_timer};
 
 static void null_contexts_messages_and_errors(void) {
     ferrule_taken out;
@@ -68,8 +78,9 @@ static void misuse_context(ferrule_ctx *ctx, const ferrule_message *message, voi
     BAD(ferrule_message_retain_object(message, NULL));
 
     OK(ferrule_ctx_retain(ctx, &kept));
-    ferrule_payload wrong[] = {ferrule_payload_bytes(NULL, 0), ferrule_payload_text(NULL, 0), {0}, {.source = 9999},
-                               ferrule_payload_text(BYTES("\xff")), ferrule_payload_message(NULL)};
+    ferrule_payload wrong[] = {
+        ferrule_payload_bytes(NULL, 0),      ferrule_payload_text(NULL, 0), {0}, {.source = 9999},
+        ferrule_payload_text(BYTES("\xff")), ferrule_payload_message(NULL)};
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
         BAD(ferrule_ctx_write_payload(ctx, wrong[i], NULL));
         BAD(ferrule_ctx_emit(ctx, wrong[i]));
@@ -125,7 +136,8 @@ static void wrong_arguments_to_a_channel(void) {
     BAD(ferrule_channel_get_data(channel, "key", NULL));
     BAD(ferrule_channel_data_keys(channel, NULL, NULL));
     BAD(ferrule_channel_schedule(channel, SOON, NULL, NULL, forbidden, NULL));
-    BAD(ferrule_channel_schedule(channel, (ferrule_schedule){FERRULE_FOREVER, 0}, forbidden_timer, NULL, forbidden, NULL));
+    BAD(ferrule_channel_schedule(channel, (ferrule_schedule){FERRULE_FOREVER, 0}, forbidden_timer, NULL,
+                                 forbidden, NULL));
     BAD_TEXT(ferrule_object_new(text, NULL, forbidden, &object));
     BAD(ferrule_object_new("thing", NULL, forbidden, NULL));
     BAD_TEXT(ferrule_object_value(object, text, &(void *){0}));
@@ -154,7 +166,8 @@ static void wrong_arguments_to_a_pipeline(void) {
     BAD(ferrule_pipeline_add(pipeline, NULL, NULL));
     BAD(ferrule_pipeline_add(pipeline, &misnamed, NULL));
     BAD(ferrule_pipeline_insert(pipeline, &nowhere, &FORBIDDEN, NULL));
-    BAD_TEXT(ferrule_pipeline_insert(pipeline, &(ferrule_place){FERRULE_AFTER, text, NULL}, &FORBIDDEN, NULL));
+    BAD_TEXT(
+        ferrule_pipeline_insert(pipeline, &(ferrule_place){FERRULE_AFTER, text, NULL}, &FORBIDDEN, NULL));
     BAD(ferrule_pipeline_insert(pipeline, &(ferrule_place){.name = "\xff"}, &FORBIDDEN, NULL));
     BAD(ferrule_pipeline_insert(pipeline, &(ferrule_place){.name = "sink"}, &FORBIDDEN, NULL));
     BAD_TEXT(ferrule_pipeline_replace(pipeline, text, &FORBIDDEN, NULL));
@@ -204,7 +217,8 @@ static void wrong_arguments_to_an_engine(void) {
     OK(ferrule_engine_stop(engine));
     FAILS(CLOSED, ferrule_loop_execute(loop, forbidden, NULL, forbidden));
     FAILS(CLOSED, ferrule_loop_schedule(loop, SOON, forbidden, NULL, forbidden, NULL));
-    FAILS(CLOSED, ferrule_engine_listen(engine, "127.0.0.1:0", NULL, NULL, forbidden_setup, NULL, forbidden, NULL));
+    FAILS(CLOSED,
+          ferrule_engine_listen(engine, "127.0.0.1:0", NULL, NULL, forbidden_setup, NULL, forbidden, NULL));
     FAILS(CLOSED, ferrule_engine_connect(engine, bound.text, NULL, forbidden_setup, NULL, NULL, NULL));
     stop_server();
 }
@@ -274,7 +288,8 @@ static void handles_that_never_existed(void) {
     FAILS(INVALID_HANDLE, ferrule_channel_close((ferrule_channel){0}));
     uint64_t ids[] = {0, 9999, UINT64_MAX};
     for (size_t i = 0; i < 3; i++) {
-        CHECK(!ferrule_channel_is_open((ferrule_channel){ids[i]}) && ferrule_channel_flush((ferrule_channel){ids[i]}) < 0);
+        CHECK(!ferrule_channel_is_open((ferrule_channel){ids[i]}) &&
+              ferrule_channel_flush((ferrule_channel){ids[i]}) < 0);
         FAILS(INVALID_HANDLE, ferrule_engine_free((ferrule_engine){ids[i]}));
         FAILS(INVALID_HANDLE, ferrule_loop_execute((ferrule_loop){ids[i]}, forbidden, NULL, forbidden));
         FAILS(INVALID_HANDLE, ferrule_listener_release((ferrule_listener){ids[i]}));

@@ -23,7 +23,8 @@ static void indexes_follow_reads_and_writes(void) {
     SAME(got, "wo");
     OK(ferrule_buffer_skip(buffer, 4));
     ferrule_buffer_info info = info_of(buffer);
-    CHECK(info.read_index == 6 && info.write_index == 11 && info.len == 5 && info.max_capacity == FERRULE_UNLIMITED);
+    CHECK(info.read_index == 6 && info.write_index == 11 && info.len == 5 &&
+          info.max_capacity == FERRULE_UNLIMITED);
     FAILS(OUT_OF_BOUNDS, ferrule_buffer_skip(buffer, 6));
 
     OK(ferrule_buffer_set(buffer, 6, BYTES("W")));

@@ -1,8 +1,29 @@
 /* Calls from every kind of callback: none deadlocks, and waits fail with their own status. */
 #include "loopback.h"
 
-enum { ADDED, OPEN, DECODE, MESSAGE, WRITE, EVENT, ERROR, READ_COMPLETE, WRITABILITY, INPUT_CLOSED, FLUSH,
-       CLOSING, CLOSED, REMOVED, DESTROY, SETUP, TASK, TIMER, DONE, LOG, CALLBACKS };
+enum {
+    ADDED,
+    OPEN,
+    DECODE,
+    MESSAGE,
+    WRITE,
+    EVENT,
+    ERROR,
+    READ_COMPLETE,
+    WRITABILITY,
+    INPUT_CLOSED,
+    FLUSH,
+    CLOSING,
+    CLOSED,
+    REMOVED,
+    DESTROY,
+    SETUP,
+    TASK,
+    TIMER,
+    DONE,
+    LOG,
+    CALLBACKS
+};
 
 static int visits[CALLBACKS];
 static ferrule_channel own;
@@ -15,9 +36,15 @@ static const ferrule_handler IDLE = {.size = sizeof IDLE};
         if (status != FERRULE_ERROR_CLOSED) OK(status); \
     } while (0)
 
-static void nothing(void *user) { (void)user; }
-static void ignore_name(const char *name, void *user) { (void)name, (void)user; }
-static void never(ferrule_ctx *ctx, void *user) { (void)ctx, (void)user, abort(); }
+static void nothing(void *user) {
+    (void)user;
+}
+static void ignore_name(const char *name, void *user) {
+    (void)name, (void)user;
+}
+static void never(ferrule_ctx *ctx, void *user) {
+    (void)ctx, (void)user, abort();
+}
 
 static void try_waits(void) {
     ferrule_promise promise;
@@ -27,7 +54,8 @@ static void try_waits(void) {
     FAILS(WOULD_DEADLOCK, ferrule_engine_wait(engine, FERRULE_FOREVER));
     FAILS(WOULD_DEADLOCK, ferrule_engine_turn(engine, FERRULE_FOREVER, NULL));
     FAILS(WOULD_DEADLOCK, ferrule_engine_stop(engine));
-    FAILS(WOULD_DEADLOCK, ferrule_engine_listen(engine, "localhost:0", NULL, NULL, add_one, NULL, NULL, NULL));
+    FAILS(WOULD_DEADLOCK,
+          ferrule_engine_listen(engine, "localhost:0", NULL, NULL, add_one, NULL, NULL, NULL));
     ferrule_status sent = ferrule_channel_send(own, PAYLOAD("x"), FERRULE_FOREVER);
     if (sent != FERRULE_ERROR_CLOSED) FAILS(WOULD_DEADLOCK, sent);
     OK(ferrule_completer_release(completer));
@@ -105,10 +133,17 @@ static void visit(int callback, ferrule_ctx *ctx) {
 }
 
 #define VISITOR(name, ...) \
-    static void on_##name(ferrule_ctx *ctx, __VA_ARGS__) { (void)state, visit(name, ctx); }
-VISITOR(ADDED, void *state) VISITOR(OPEN, void *state) VISITOR(READ_COMPLETE, void *state)
-VISITOR(INPUT_CLOSED, void *state) VISITOR(FLUSH, void *state) VISITOR(CLOSING, void *state)
-VISITOR(REMOVED, void *state) VISITOR(TIMER, void *state)
+    static void on_##name(ferrule_ctx *ctx, __VA_ARGS__) { \
+        (void)state, visit(name, ctx); \
+    }
+VISITOR(ADDED, void *state)
+VISITOR(OPEN, void *state)
+VISITOR(READ_COMPLETE, void *state)
+VISITOR(INPUT_CLOSED, void *state)
+VISITOR(FLUSH, void *state)
+VISITOR(CLOSING, void *state)
+VISITOR(REMOVED, void *state)
+VISITOR(TIMER, void *state)
 #define UNUSED __attribute__((unused))
 VISITOR(MESSAGE, const ferrule_message *message UNUSED, void *state)
 VISITOR(EVENT, const ferrule_message *event UNUSED, void *state)
@@ -127,20 +162,38 @@ static void on_write(ferrule_ctx *ctx, const ferrule_message *message, void *sta
     OK(ferrule_ctx_write_message(ctx, message));
 }
 
-static void on_destroy(void *state UNUSED) { visit(DESTROY, NULL); }
-static void on_task(void *user UNUSED) { visit(TASK, NULL); }
-static void on_log(ferrule_log_level level UNUSED, const char *line UNUSED, void *user UNUSED) { visit(LOG, NULL); }
-static void on_done(const ferrule_outcome *outcome UNUSED, const ferrule_error *error UNUSED, void *user UNUSED) {
+static void on_destroy(void *state UNUSED) {
+    visit(DESTROY, NULL);
+}
+static void on_task(void *user UNUSED) {
+    visit(TASK, NULL);
+}
+static void on_log(ferrule_log_level level UNUSED, const char *line UNUSED, void *user UNUSED) {
+    visit(LOG, NULL);
+}
+static void on_done(const ferrule_outcome *outcome UNUSED, const ferrule_error *error UNUSED,
+                    void *user UNUSED) {
     visit(DONE, NULL);
 }
 
 static ferrule_status setup(ferrule_pipeline pipeline, void *user UNUSED) {
-    const ferrule_handler codec = {.size = sizeof codec, .name = "codec", .decode = decode, .on_write = on_write};
-    const ferrule_handler rest = {
-        .size = sizeof rest, .name = "rest", .destroy = on_destroy, .on_message = on_MESSAGE, .on_event = on_EVENT,
-        .on_error = on_ERROR, .on_added = on_ADDED, .on_open = on_OPEN, .on_read_complete = on_READ_COMPLETE,
-        .on_writability = on_WRITABILITY, .on_input_closed = on_INPUT_CLOSED, .on_flush = on_FLUSH,
-        .on_closing = on_CLOSING, .on_closed = on_CLOSED, .on_removed = on_REMOVED};
+    const ferrule_handler codec = {
+        .size = sizeof codec, .name = "codec", .decode = decode, .on_write = on_write};
+    const ferrule_handler rest = {.size = sizeof rest,
+                                  .name = "rest",
+                                  .destroy = on_destroy,
+                                  .on_message = on_MESSAGE,
+                                  .on_event = on_EVENT,
+                                  .on_error = on_ERROR,
+                                  .on_added = on_ADDED,
+                                  .on_open = on_OPEN,
+                                  .on_read_complete = on_READ_COMPLETE,
+                                  .on_writability = on_WRITABILITY,
+                                  .on_input_closed = on_INPUT_CLOSED,
+                                  .on_flush = on_FLUSH,
+                                  .on_closing = on_CLOSING,
+                                  .on_closed = on_CLOSED,
+                                  .on_removed = on_REMOVED};
     own = pipeline.channel;
     OK(ferrule_pipeline_add(pipeline, &codec, NULL));
     OK(ferrule_pipeline_add(pipeline, &rest, NULL));
@@ -174,7 +227,8 @@ static void every_callback_may_call_anything(void) {
 
 static ferrule_test test;
 
-static void reenter_and_free(ferrule_ctx *ctx UNUSED, const ferrule_message *message UNUSED, void *state UNUSED) {
+static void reenter_and_free(ferrule_ctx *ctx UNUSED, const ferrule_message *message UNUSED,
+                             void *state UNUSED) {
     FAILS(WOULD_DEADLOCK, ferrule_test_run(test));
     OK(ferrule_test_free(test));
 }

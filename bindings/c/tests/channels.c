@@ -27,7 +27,8 @@ static void open_with_small_marks(void) {
     const ferrule_handler watcher = {.size = sizeof watcher, .on_writability = note_writability};
     ferrule_connection_options options;
     OK(ferrule_connection_defaults(&options, sizeof options));
-    options.low_water_mark = 100, options.high_water_mark = 200, options.pause_mark = options.hard_limit = 1000;
+    options.low_water_mark = 100, options.high_water_mark = 200,
+    options.pause_mark = options.hard_limit = 1000;
     open_with(&options, (const ferrule_handler *[]){&watcher, NULL});
     OK(ferrule_test_set_send_window(test, 0));
 }
@@ -124,7 +125,8 @@ static void a_half_close_goes_on_reading(void) {
 }
 
 static void a_close_carries_the_users_code(void) {
-    ferrule_status (*closers[])(ferrule_channel, uint32_t) = {ferrule_channel_close_with, ferrule_channel_abort_with};
+    ferrule_status (*closers[])(ferrule_channel, uint32_t) = {ferrule_channel_close_with,
+                                                              ferrule_channel_abort_with};
     for (uint32_t i = 0; i < 2; i++) {
         ferrule_promise closed;
         ferrule_outcome outcome;

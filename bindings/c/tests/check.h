@@ -40,7 +40,8 @@ static inline void give_up(const char *file, int line, const char *format, ...) 
 static inline void check_status(const char *file, int line, const char *call, ferrule_status got,
                                 ferrule_status wanted) {
     if (got != wanted) {
-        give_up(file, line, "%s gave %s, not %s", call, ferrule_status_name(got), ferrule_status_name(wanted));
+        give_up(file, line, "%s gave %s, not %s", call, ferrule_status_name(got),
+                ferrule_status_name(wanted));
     }
 }
 

@@ -21,7 +21,8 @@ static void a_length_field_takes_every_option(void) {
     SENT("M\6\0abc");
     RECEIVE("M\11\0");
     NOTED("error:frame_too_long");
-    CHECK(close_reason().kind == FERRULE_CLOSE_ERROR && close_reason().status == FERRULE_ERROR_FRAME_TOO_LONG);
+    CHECK(close_reason().kind == FERRULE_CLOSE_ERROR &&
+          close_reason().status == FERRULE_ERROR_FRAME_TOO_LONG);
     finish();
 }
 
@@ -52,7 +53,8 @@ static void delimiters_and_fixed_lengths_cut_frames(void) {
     RECEIVE("a--b\0cde");
     OK(ferrule_channel_write(channel, BYTES("x")));
     SENT("x\0");
-    OK(ferrule_pipeline_add_fixed_length(pipeline, &(ferrule_place){FERRULE_INSTEAD_OF, "delimiter", NULL}, 2, &fixed));
+    OK(ferrule_pipeline_add_fixed_length(pipeline, &(ferrule_place){FERRULE_INSTEAD_OF, "delimiter", NULL}, 2,
+                                         &fixed));
     OK(ferrule_test_end_input(test));
     NOTED("[a] [b] [cd] error:truncated_frame");
     finish();
@@ -86,8 +88,10 @@ static void handlers_go_where_they_are_put(void) {
     size_t needed;
     OPEN(&SINK, &SINK);
     OK(ferrule_pipeline_insert(pipeline, &FIRST, &nameless, &destroyed));
-    OK(ferrule_pipeline_insert(pipeline, &(ferrule_place){FERRULE_BEFORE, "sink", "b"}, &nameless, &destroyed));
-    OK(ferrule_pipeline_insert(pipeline, &(ferrule_place){FERRULE_AFTER, "sink", "a"}, &nameless, &destroyed));
+    OK(ferrule_pipeline_insert(pipeline, &(ferrule_place){FERRULE_BEFORE, "sink", "b"}, &nameless,
+                               &destroyed));
+    OK(ferrule_pipeline_insert(pipeline, &(ferrule_place){FERRULE_AFTER, "sink", "a"}, &nameless,
+                               &destroyed));
     OK(ferrule_pipeline_add_lines(pipeline, &(ferrule_place){.name = "z"}, NULL));
     OK(ferrule_pipeline_dump(pipeline, dump, sizeof dump, &needed));
     SAME(dump, "head > handler > b > sink > a > sink#2 > z > tail");

@@ -47,7 +47,8 @@ static void a_loops_timer_repeats_until_it_is_cancelled(void) {
     ferrule_timer timer;
     start_engine(1);
     OK(ferrule_loop_schedule(next_loop(), (ferrule_schedule){0, 1}, count_on_a_loop, &runs, NULL, &timer));
-    OK(ferrule_loop_schedule(next_loop(), (ferrule_schedule){.delay = 3600000}, count, &destroyed, count, NULL));
+    OK(ferrule_loop_schedule(next_loop(), (ferrule_schedule){.delay = 3600000}, count, &destroyed, count,
+                             NULL));
     EVENTUALLY(counted(&runs) >= 3);
     CHECK(engine_stats().timers == 2);
     OK(ferrule_timer_cancel(timer, NULL));
@@ -115,7 +116,8 @@ static void a_host_can_drive_the_loop(void) {
     CHECK(shutdown(peer, SHUT_WR) == 0);
     while (engine_stats().closed_channels == 0) {
         OK(ferrule_engine_next_timeout(engine, &timeout));
-        CHECK(poll(&watched, 1, timeout < PATIENCE_MS ? (int)timeout : PATIENCE_MS) == 1 || timeout < PATIENCE_MS);
+        CHECK(poll(&watched, 1, timeout < PATIENCE_MS ? (int)timeout : PATIENCE_MS) == 1 ||
+              timeout < PATIENCE_MS);
         OK(ferrule_engine_turn(engine, 0, &running));
         CHECK(running);
     }

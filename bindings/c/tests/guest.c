@@ -42,7 +42,8 @@ static void writing_to_a_closed_peer_raises_no_sigpipe(void) {
     OK(ferrule_connection_defaults(&half_open, sizeof half_open));
     options.on_caller_thread = half_open.allow_half_open = true;
     OK(ferrule_engine_start(&options, &engine));
-    OK(ferrule_engine_listen(engine, "127.0.0.1:0", NULL, &half_open, add_one, (void *)&PUBLISH, NULL, &listener));
+    OK(ferrule_engine_listen(engine, "127.0.0.1:0", NULL, &half_open, add_one, (void *)&PUBLISH, NULL,
+                             &listener));
     OK(ferrule_listener_address(listener, &bound));
     int before = opened;
     close(dial(bound.port));

@@ -4,10 +4,19 @@
 #include "socketless.h"
 
 #define NOTING(event) \
-    static void note_##event(ferrule_ctx *ctx, void *state) { (void)ctx, (void)state, note(#event); }
-NOTING(added) NOTING(open) NOTING(read_complete) NOTING(input_closed) NOTING(flush) NOTING(closing) NOTING(removed)
+    static void note_##event(ferrule_ctx *ctx, void *state) { \
+        (void)ctx, (void)state, note(#event); \
+    }
+NOTING(added)
+NOTING(open)
+NOTING(read_complete)
+NOTING(input_closed)
+NOTING(flush)
+NOTING(closing)
+NOTING(removed)
 
-static void note_closed(ferrule_ctx *ctx, ferrule_close_reason reason, const ferrule_error *error, void *state) {
+static void note_closed(ferrule_ctx *ctx, ferrule_close_reason reason, const ferrule_error *error,
+                        void *state) {
     ferrule_close_reason asked;
     (void)state;
     OK(ferrule_channel_close_reason(ferrule_ctx_channel(ctx), &asked));
@@ -21,10 +30,17 @@ static void note_destroyed(void *state) {
     note("destroyed");
 }
 
-static const ferrule_handler EVERY_EVENT = {
-    .size = sizeof EVERY_EVENT, .destroy = note_destroyed, .on_message = note_message, .on_added = note_added,
-    .on_open = note_open, .on_read_complete = note_read_complete, .on_input_closed = note_input_closed,
-    .on_flush = note_flush, .on_closing = note_closing, .on_closed = note_closed, .on_removed = note_removed};
+static const ferrule_handler EVERY_EVENT = {.size = sizeof EVERY_EVENT,
+                                            .destroy = note_destroyed,
+                                            .on_message = note_message,
+                                            .on_added = note_added,
+                                            .on_open = note_open,
+                                            .on_read_complete = note_read_complete,
+                                            .on_input_closed = note_input_closed,
+                                            .on_flush = note_flush,
+                                            .on_closing = note_closing,
+                                            .on_closed = note_closed,
+                                            .on_removed = note_removed};
 
 static void events_come_in_order_and_the_destructor_last(void) {
     OPEN(&EVERY_EVENT);
@@ -65,7 +81,8 @@ static size_t decode_counted(ferrule_ctx *ctx, ferrule_bytes input, void *state)
         return 0;
     }
     if (input.len < length + 2) {
-        note("short:%zu:%zu%s", ferrule_ctx_seen(ctx), input.len, ferrule_ctx_is_last_input(ctx) ? ":last" : "");
+        note("short:%zu:%zu%s", ferrule_ctx_seen(ctx), input.len,
+             ferrule_ctx_is_last_input(ctx) ? ":last" : "");
         OK(ferrule_ctx_need(ctx, length + 2));
         return 0;
     }
@@ -81,7 +98,8 @@ static void encode_counted(ferrule_ctx *ctx, const ferrule_message *message, voi
     }
 }
 
-static const ferrule_handler COUNTED = {.size = sizeof COUNTED, .decode = decode_counted, .on_write = encode_counted};
+static const ferrule_handler COUNTED = {
+    .size = sizeof COUNTED, .decode = decode_counted, .on_write = encode_counted};
 
 static void a_decoder_is_asked_only_when_it_can_go_on(void) {
     OPEN(&COUNTED, &SINK);
@@ -141,7 +159,8 @@ static void hand_on(ferrule_ctx *ctx, const ferrule_error *error, void *state) {
     OK(ferrule_ctx_pass_error(ctx, error));
 }
 
-static const ferrule_handler JUDGE = {.size = sizeof JUDGE, .on_message = pass_and_judge, .on_error = hand_on};
+static const ferrule_handler JUDGE = {
+    .size = sizeof JUDGE, .on_message = pass_and_judge, .on_error = hand_on};
 
 static void a_failed_handler_passes_nothing_on(void) {
     OPEN(&JUDGE, &SINK);
@@ -192,7 +211,8 @@ static void forward_event(ferrule_ctx *ctx, const ferrule_message *event, void *
 }
 
 static void objects_travel_as_messages_and_events(void) {
-    const ferrule_handler numbers = {.size = sizeof numbers, .on_message = parse_number, .on_write = print_number};
+    const ferrule_handler numbers = {
+        .size = sizeof numbers, .on_message = parse_number, .on_write = print_number};
     const ferrule_handler forward = {.size = sizeof forward, .on_event = forward_event};
     const ferrule_handler last = {.size = sizeof last, .on_event = note_event};
     ferrule_taken taken;

@@ -31,7 +31,8 @@ static inline void publish_channel(ferrule_ctx *ctx, void *state) {
 }
 
 static const ferrule_handler ECHO = {.size = sizeof ECHO, .name = "echo", .on_message = echo_message};
-static const ferrule_handler PUBLISH = {.size = sizeof PUBLISH, .name = "publish", .on_open = publish_channel};
+static const ferrule_handler PUBLISH = {
+    .size = sizeof PUBLISH, .name = "publish", .on_open = publish_channel};
 
 /* A set-up for one handler. */
 static inline ferrule_status add_one(ferrule_pipeline to, void *handler) {
@@ -87,7 +88,8 @@ static inline ferrule_status await(ferrule_promise promise, ferrule_outcome *out
 
 static inline int dial(uint16_t port) {
     int peer = socket(AF_INET, SOCK_STREAM, 0);
-    struct sockaddr_in to = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in to = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     struct timeval patience = {.tv_sec = PATIENCE_MS / 1000};
     CHECK(setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0);
     CHECK(connect(peer, (struct sockaddr *)&to, sizeof to) == 0);

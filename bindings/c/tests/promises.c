@@ -7,7 +7,9 @@ static ferrule_completer completer;
 static void note_done(const ferrule_outcome *outcome, const ferrule_error *error, void *user) {
     (void)user;
     CHECK(!outcome != !error);
-    note("%s", error ? ferrule_status_name(ferrule_error_status(error)) : outcome->value ? outcome->value : "kept");
+    note("%s", error            ? ferrule_status_name(ferrule_error_status(error))
+               : outcome->value ? outcome->value
+                                : "kept");
 }
 
 static void note_destroyed(void *user) {

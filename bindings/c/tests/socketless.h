@@ -13,7 +13,8 @@ static ferrule_pipeline pipeline;
 
 /* A set-up that adds the handlers in a list that ends in NULL. */
 static inline ferrule_status add_all(ferrule_pipeline to, void *list) {
-    for (const ferrule_handler **handler = list; *handler; handler++) OK(ferrule_pipeline_add(to, *handler, NULL));
+    for (const ferrule_handler **handler = list; *handler; handler++)
+        OK(ferrule_pipeline_add(to, *handler, NULL));
     return FERRULE_OK;
 }
 
@@ -51,7 +52,8 @@ static inline void note_message(ferrule_ctx *ctx, const ferrule_message *message
     if (type_name) {
         note("<%s>", type_name);
     } else {
-        note(ferrule_message_kind(message) == FERRULE_KIND_TEXT ? "'%.*s'" : "[%.*s]", (int)bytes.len, bytes.data);
+        note(ferrule_message_kind(message) == FERRULE_KIND_TEXT ? "'%.*s'" : "[%.*s]", (int)bytes.len,
+             bytes.data);
     }
 }
 
@@ -66,7 +68,10 @@ static inline void note_error(ferrule_ctx *ctx, const ferrule_error *error, void
 }
 
 /* Notes and takes every message, event and error. */
-static const ferrule_handler SINK = {
-    .size = sizeof SINK, .name = "sink", .on_message = note_message, .on_event = note_event, .on_error = note_error};
+static const ferrule_handler SINK = {.size = sizeof SINK,
+                                     .name = "sink",
+                                     .on_message = note_message,
+                                     .on_event = note_event,
+                                     .on_error = note_error};
 
 #endif

@@ -11,7 +11,8 @@ static void applied_options_can_be_read_back(void) {
     options.backlog = 7, options.own_loop = true;
     asked.send_buffer_size = 20000, asked.keepalive_idle = 5000, asked.no_delay = false;
     start_engine(1);
-    OK(ferrule_engine_listen(engine, "127.0.0.1:0", &options, &asked, add_and_publish, (void *)&ECHO, NULL, &listener));
+    OK(ferrule_engine_listen(engine, "127.0.0.1:0", &options, &asked, add_and_publish, (void *)&ECHO, NULL,
+                             &listener));
     OK(ferrule_listener_address(listener, &bound));
     OK(ferrule_listener_get_options(listener, &options, sizeof options));
     CHECK(options.backlog == 7 && options.own_loop && options.reuse_address);
@@ -121,7 +122,8 @@ static void a_cancelled_connect_never_opens(void) {
 
 static ferrule_status fail_the_first(ferrule_pipeline pipeline, void *calls) {
     count(calls);
-    return counted(calls) == 1 ? ferrule_pipeline_remove(pipeline, "absent") : add_one(pipeline, (void *)&ECHO);
+    return counted(calls) == 1 ? ferrule_pipeline_remove(pipeline, "absent")
+                               : add_one(pipeline, (void *)&ECHO);
 }
 
 static void a_failed_setup_costs_only_its_connection(void) {
@@ -189,7 +191,8 @@ static void send_waits_for_room_and_close_loses_nothing(void) {
     int blocks = 0;
     start_server(&ECHO);
     int peer = dial_server();
-    while ((status = ferrule_channel_send(newest, ferrule_payload_bytes(block, sizeof block), 50)) == FERRULE_OK) {
+    while ((status = ferrule_channel_send(newest, ferrule_payload_bytes(block, sizeof block), 50)) ==
+           FERRULE_OK) {
         block[0] = ++blocks;
         CHECK(blocks < 2000);
     }

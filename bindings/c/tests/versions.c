@@ -32,8 +32,14 @@ static void an_older_handler_lacks_the_later_callbacks(void) {
 }
 
 static void a_newer_struct_works_while_its_new_fields_are_zero(void) {
-    struct { ferrule_lines_options known; uint64_t future; } options = {.future = 1};
-    struct { ferrule_handler known; uint64_t future; } handler = {SINK, 0};
+    struct {
+        ferrule_lines_options known;
+        uint64_t future;
+    } options = {.future = 1};
+    struct {
+        ferrule_handler known;
+        uint64_t future;
+    } handler = {SINK, 0};
     OK(ferrule_lines_defaults(&options.known, sizeof options));
     CHECK(options.known.size == sizeof options && options.future == 0);
     handler.known.size = sizeof handler;
