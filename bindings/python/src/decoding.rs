@@ -40,14 +40,15 @@ pub fn with_window<R>(handle: &ferrule::ContextHandle, code: impl FnOnce(&mut Wi
 
 pub struct Framing {
     max_frame: usize,
-    last_frame: usize,
+    /// The window that the next call most likely needs.
+    expected: usize,
 }
 
 impl Framing {
     pub fn of(decoder: &Bound<'_, PyAny>) -> PyResult<Self> {
         let limit = decoder.getattr(intern!(decoder.py(), "max_frame"))?;
         match limit.extract() {
-            Ok(max_frame @ 1..) => Ok(Self { max_frame, last_frame: 0 }),
+            Ok(max_frame @ 1..) => Ok(Self { max_frame, expected: 0 }),
             _ => Err(invalid(decoder.py(), format!("max_frame must be a positive integer, not {limit:?}"))),
         }
     }
@@ -68,7 +69,7 @@ impl Framing {
         mut decode: impl FnMut(&mut Context<'_>, &[u8]) -> Result<usize>,
     ) -> Result<usize> {
         let (owner, mut seen) = ((cx.channel().id(), cx.id()), cx.seen());
-        let mut wanted = SMALLEST_WINDOW.max(2 * self.last_frame.max(seen));
+        let mut wanted = SMALLEST_WINDOW.max(self.expected).max(2 * seen);
         loop {
             let size = wanted.min(input.len()).min(self.max_frame);
             let is_last = size == input.len() && cx.is_last_input();
@@ -76,9 +77,10 @@ impl Framing {
             let outer = WINDOW.replace(Some(window));
             let used = decode(cx, &input[..size]);
             let Window { need, has_passed, .. } = WINDOW.replace(outer).unwrap_or(window);
-            self.last_frame = used?;
-            if self.last_frame > 0 || has_passed {
-                return Ok(self.last_frame);
+            let used = used?;
+            if used > 0 || has_passed {
+                self.expected = 2 * used;
+                return Ok(used);
             }
             let need = need.max(size + 1);
             if need > self.max_frame {
@@ -88,6 +90,7 @@ impl Framing {
             }
             // The engine counts all of the input as seen, so the decoder must have been shown it.
             if size == input.len() {
+                self.expected = need;
                 cx.need(need);
                 return Ok(0);
             }
