@@ -363,7 +363,8 @@ class Pipeline:
     """A channel's handlers, by name; `str` shows their order. The head is next to the socket.
 
     An edit, from any thread, takes effect before the next message. A decoder put in another's place, or
-    ahead of it, takes over the bytes that it had not decoded. A handler's default name is its class's.
+    ahead of it, takes over the bytes that it had not decoded. A handler's default name is its class's;
+    the native codecs are length_field, lines, delimiter, fixed_length and text.
     """
 
     @property
