@@ -17,7 +17,7 @@ use crate::interpreter::Held;
 use crate::message::{Outgoing, immutable_bytes, to_object};
 use crate::pipeline::Pipeline;
 use crate::promise::Promise;
-use crate::running::THREAD;
+use crate::running::Thread;
 use crate::timer::{self, Timer};
 
 #[pyclass(frozen, module = "ferrule")]
@@ -25,7 +25,7 @@ pub struct Context(pub ContextHandle);
 
 #[inline(always)]
 fn live<R>(context: &Bound<'_, Context>, code: impl FnOnce(&mut ferrule::Context<'_>) -> R) -> Option<R> {
-    THREAD.with(|thread| thread.borrow(context.as_ptr(), code))
+    Thread::current().borrow(context.as_ptr(), code)
 }
 
 /// Hands something to the next handler: when the callback returns, or else through the channel's queue.
@@ -45,7 +45,7 @@ fn pass_along(
 fn schedule(context: &Bound<'_, Context>, when: ferrule::Schedule, callback: Callback) -> PyResult<Timer> {
     let owner = Held::from(context.clone());
     let run =
-        move |cx: &mut ferrule::Context<'_>| THREAD.with(|it| it.lend(owner.as_ptr(), cx, || callback.run()));
+        move |cx: &mut ferrule::Context<'_>| Thread::current().lend(owner.as_ptr(), cx, || callback.run());
     context.get().0.schedule(when, run).map(Timer).or_raise(context.py())
 }
 

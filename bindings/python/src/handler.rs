@@ -14,7 +14,7 @@ use crate::decoding::Framing;
 use crate::errors::{exception, from_python, invalid};
 use crate::interpreter::{Held, attached};
 use crate::message::{from_object, incoming};
-use crate::running::THREAD;
+use crate::running::Thread;
 use crate::{context, values};
 
 /// The addresses of the handlers that are in a pipeline and not shareable. It is locked only while
@@ -66,7 +66,7 @@ impl PythonHandler {
             Some(argument) => method.call([object, context, argument]),
             None => method.call([object, context]),
         };
-        THREAD.with(|thread| thread.lend(context.as_ptr(), cx, call)).ok_or_else(|| PyErr::fetch(py))
+        Thread::current().lend(context.as_ptr(), cx, call).ok_or_else(|| PyErr::fetch(py))
     }
 
     /// Tells the handler of an event, if its class overrides that.
@@ -85,21 +85,21 @@ impl PythonHandler {
     /// The path of nearly every message: `bytes`, on a loop that is attached already.
     #[inline(always)]
     fn deliver(&mut self, event: Event, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        let callbacks = self.callbacks.get();
-        let done = THREAD.with(|thread| {
-            let is_plain = message.kind() == MessageKind::Binary && !callbacks.wants_buffer;
-            let context = self.context.as_ref().filter(|_| is_plain && thread.holds_turn.get())?;
-            let method = callbacks.method(event)?;
+        let (callbacks, thread) = (self.callbacks.get(), Thread::current());
+        if message.kind() == MessageKind::Binary
+            && !callbacks.wants_buffer
+            && thread.holds_turn.get()
+            && let (Some(context), Some(method)) = (&self.context, callbacks.method(event))
+        {
             // SAFETY: the loop is attached for the whole turn.
             let py = unsafe { Python::assume_attached() };
-            let bytes = PyBytes::new(py, message.bytes());
-            let arguments = [self.object.bind(py), context.bind(py).as_any(), bytes.as_any()];
-            Some(match thread.lend(context.as_ptr(), cx, || method.call(arguments)) {
-                Some(_) => Ok(()),
-                None => Err(raised(py)),
-            })
-        });
-        done.unwrap_or_else(|| self.deliver_any(event, cx, message))
+            let (object, context) = (self.object.bind(py), context.bind(py).as_any());
+            let has_returned = thread.spare_bytes.with(py, message.bytes(), |bytes| {
+                thread.lend(context.as_ptr(), cx, || method.call([object, context, bytes])).is_some()
+            });
+            return if has_returned { Ok(()) } else { Err(raised(py)) };
+        }
+        self.deliver_any(event, cx, message)
     }
 
     #[inline(never)]

@@ -9,7 +9,7 @@ use pyo3::ffi::PyGILState_STATE::{PyGILState_LOCKED, PyGILState_UNLOCKED};
 use pyo3::ffi::{PyGILState_Ensure, PyGILState_GetThisThreadState, PyGILState_Release};
 use pyo3::prelude::*;
 
-use crate::running::THREAD;
+use crate::running::Thread;
 
 /// Set once the interpreter is about to finalize. Attaching from then on could hang or crash.
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
@@ -49,11 +49,11 @@ pub fn detached<T: Send>(py: Python<'_>, code: impl FnOnce() -> T + Send) -> T {
 }
 
 fn holds_turn() -> bool {
-    THREAD.with(|thread| thread.holds_turn.get())
+    Thread::current().holds_turn.get()
 }
 
 fn set_holds_turn(holds: bool) -> bool {
-    THREAD.with(|thread| thread.holds_turn.replace(holds))
+    Thread::current().holds_turn.replace(holds)
 }
 
 fn begin_turn() {
@@ -75,6 +75,8 @@ fn begin_turn() {
 
 fn end_turn() {
     if set_holds_turn(false) {
+        // SAFETY: the thread is attached until the release below.
+        drop(Thread::current().spare_bytes.take(unsafe { Python::assume_attached() }));
         // SAFETY: this undoes the `Ensure` in `begin_turn`, which found the thread detached.
         unsafe { PyGILState_Release(PyGILState_UNLOCKED) };
     }

@@ -22,6 +22,7 @@ mod pipeline;
 mod promise;
 mod running;
 mod shutdown;
+mod spare_bytes;
 mod test_channel;
 mod timer;
 mod values;

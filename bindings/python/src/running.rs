@@ -5,10 +5,14 @@ use std::ptr;
 
 use pyo3::ffi::PyObject;
 
+use crate::spare_bytes::SpareBytes;
+
 /// What every message needs, in one thread-local, since each look-up of one is a call in a shared library.
 pub struct Thread {
     /// This thread's loop has attached, and stays so until its turn ends.
     pub holds_turn: Cell<bool>,
+    /// Kept until the turn ends.
+    pub spare_bytes: SpareBytes,
     /// The Python context of the innermost callback. Null while `live` is borrowed.
     owner: Cell<*mut PyObject>,
     /// That callback's `ferrule::Context`.
@@ -16,12 +20,25 @@ pub struct Thread {
 }
 
 thread_local! {
-    pub static THREAD: Thread = const {
-        Thread { holds_turn: Cell::new(false), owner: Cell::new(ptr::null_mut()), live: Cell::new(ptr::null_mut()) }
+    static THREAD: Thread = const {
+        Thread {
+            holds_turn: Cell::new(false),
+            spare_bytes: SpareBytes::new(),
+            owner: Cell::new(ptr::null_mut()),
+            live: Cell::new(ptr::null_mut()),
+        }
     };
 }
 
 impl Thread {
+    /// This thread's. Unlike `LocalKey::with`, it lets the caller's code be inlined.
+    #[inline(always)]
+    pub fn current() -> &'static Self {
+        // SAFETY: the value has no destructor, so it lasts as long as its thread, and a reference to it
+        // cannot leave that thread, since it is not `Sync`.
+        unsafe { &*THREAD.with(ptr::from_ref) }
+    }
+
     /// Makes `cx` reachable through the Python context `owner` while `callback` runs.
     #[inline(always)]
     pub fn lend<R>(

@@ -10,7 +10,7 @@ use pyo3::types::IntoPyDict;
 
 use crate::errors::{OrRaise, to_python};
 use crate::interpreter::{self, attached, detached};
-use crate::running::THREAD;
+use crate::running::Thread;
 use crate::waiting::wait;
 
 /// How long channels get to send what they have when the interpreter exits.
@@ -112,7 +112,7 @@ fn stop_engines(py: Python<'_>) -> PyResult<()> {
 
 #[pyfunction]
 fn after_fork() {
-    THREAD.with(|thread| thread.forget_callback());
+    Thread::current().forget_callback();
 }
 
 pub fn register_hooks(module: &Bound<'_, PyModule>) -> PyResult<()> {
