@@ -1,5 +1,6 @@
 """The examples, the manual's snippets, and the package's surface."""
 
+import importlib.metadata
 import re
 import shlex
 import signal
@@ -74,6 +75,10 @@ def test_every_error_is_also_a_built_in_one():
     for error in set(classes) - {ferrule.Error}:
         built_in = {base for base in error.__mro__ if base.__module__ == "builtins"}
         assert issubclass(error, ferrule.Error) and built_in > {Exception, BaseException, object}
+
+
+def test_the_version_is_the_packages():
+    assert ferrule.__version__ == importlib.metadata.version("ferrule")
 
 
 def test_pytest_leaves_the_test_channel_alone():

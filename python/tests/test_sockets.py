@@ -52,6 +52,12 @@ def test_a_busy_port_and_a_refused_connect_are_os_errors(engine):
     assert recorder.ctx is None
 
 
+def test_a_name_without_an_address_is_a_resolve_error(engine):
+    # An empty label is refused without asking any name server.
+    with pytest.raises(ferrule.ResolveError, match=r"no\.\.host"):
+        engine.connect("no..host", 1).wait(DEADLINE)
+
+
 def test_a_connect_can_be_cancelled(raw_listener):
     with ferrule.Engine(on_caller_thread=True) as engine:
         connecting = engine.connect(*raw_listener.getsockname())
@@ -173,9 +179,10 @@ def test_a_loop_on_the_callers_thread():
                 assert engine.turn(0)
                 select.select([engine, peer], [], [], DEADLINE)
             assert (peer.recv(4), threads) == (b"here", [threading.get_ident()])
-        engine.loops[0].call_later(0.01, engine.close)
+        engine.loops[0].call_later(3600, print)
         engine.turn(0)
-        assert engine.next_timeout() is None or engine.next_timeout() <= DEADLINE
+        assert 0 <= engine.next_timeout() <= 3600
+        engine.loops[0].call_soon(engine.close)
         assert engine.wait(DEADLINE) and not engine.turn()
 
 
@@ -198,13 +205,32 @@ def test_a_stopped_engine_closes_its_channels_and_refuses_work(engine):
         engine.listen(HOST, 0, print)
 
 
-def test_a_write_that_loses_the_race_with_a_close_is_not_logged(engine, caplog):
-    port = serve(engine, lambda: Calls(lambda ctx, _: (ctx.close(), ctx.write(b"late")))).port
-    assert exchange(port, b"x") == b""
-    engine.close()
-    assert caplog.records == []
+def test_a_write_that_loses_the_race_with_a_close_is_only_a_debug_record(caplog):
+    with caplog.at_level("DEBUG", "ferrule"), ferrule.Engine() as engine:
+        port = serve(engine, lambda: Calls(lambda ctx, _: (ctx.close(), ctx.write(b"late")))).port
+        assert exchange(port, b"x") == b""
+    assert {(it.levelname, it.exc_info) for it in caplog.records} == {("DEBUG", None)}
 
 
 def test_a_peers_bad_frame_is_a_warning_without_a_traceback(engine, caplog):
     assert exchange(serve(engine, codecs.Lines, codecs.Json).port, b"[" * 100_000 + b"\n") == b""
     assert [(it.levelname, it.exc_info) for it in caplog.records] == [("WARNING", None)]
+
+
+def test_messages_in_one_read_are_independent_whether_kept_or_not(engine):
+    lines = [bytes([65 + number % 26]) * (number * 7 % 300) for number in range(3000)]
+    hashes, kept = [], []
+
+    def sample(ctx, line):
+        hashes.append(hash(line))
+        if len(hashes) % 5 == 1:
+            kept.append(memoryview(line))
+        ctx.write(line)
+
+    class Passes(ferrule.Handler):
+        def on_write(self, ctx, line):
+            ctx.write(line)
+
+    request = b"\n".join(lines) + b"\n"
+    assert exchange(serve(engine, codecs.Lines, Passes, lambda: Calls(sample)).port, request) == request
+    assert (hashes, kept) == (list(map(hash, lines)), lines[::5])
