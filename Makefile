@@ -1,0 +1,28 @@
+# `make` builds everything in release mode; PROFILE=quick builds faster.
+
+.PHONY: all demo test test-rust lint lint-rust clean
+
+all: c python
+
+include bindings/c/c.mk
+include python/python.mk
+
+demo: all
+	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack
+
+test: test-rust test-c test-python
+
+test-rust:
+	FERRULE_LEAK_TRACKING=every $(CARGO) test -p ferrule
+	$(CARGO) test -p ferrule --features loom --lib loom
+
+lint: lint-rust lint-c lint-python
+
+lint-rust:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	$(CARGO) clippy -p ferrule --all-targets --features loom -- -D warnings
+	RUSTDOCFLAGS='-D warnings' $(CARGO) doc -p ferrule --no-deps
+
+clean:
+	rm -rf build target $(VENV) python/ferrule/*.so
