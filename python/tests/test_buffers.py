@@ -128,7 +128,7 @@ def test_a_handler_borrows_its_buffer_and_may_retain_it():
     assert [buffer.is_released for buffer in lent] == [True, True]
 
 
-def test_pool_figures_count_shared_bytes_once():
+def test_pool_figures_count_shared_bytes_once(no_collector):
     before = ferrule.pool_stats()
     with Buffer(bytes(100_000)) as buffer, buffer.retain():
         during = ferrule.pool_stats()

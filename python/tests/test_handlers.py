@@ -262,3 +262,11 @@ def test_a_new_decoder_takes_over_the_bytes(split):
     test.receive(stream[:split])
     test.receive(stream[split:])
     assert test.take_messages() == [b"hi"]
+
+
+def test_callbacks_that_run_while_an_exception_propagates_leave_it_alone():
+    order = []
+    with pytest.raises(TypeError, match="bytes-like"):
+        # The test channel is dropped, and so closes, with the TypeError already set.
+        channel_with(tracer(lambda name, ctx: order.append(str(name)))).receive("text")
+    assert order[-2:] == ["on_closed", "on_removed"]

@@ -196,6 +196,7 @@ def test_a_loop_that_another_thread_has_left_still_stops():
 
 def test_a_stopped_engine_closes_its_channels_and_refuses_work(engine):
     channel = engine.connect(HOST, serve(engine, Echo).port).wait(DEADLINE)
+    wait_until(lambda: engine.stats().open_channels == 2)
     assert not engine.wait(0.01) and not engine.is_stopping
     engine.request_stop()
     assert engine.is_stopping and engine.wait(DEADLINE)

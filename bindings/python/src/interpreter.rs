@@ -29,8 +29,17 @@ pub fn attached<T>(code: impl FnOnce(Python<'_>) -> ferrule::Result<T>) -> ferru
             begin_turn();
         }
     }
+    let run = |py: Python<'_>| {
+        // A destructor can get here while an exception propagates, and no Python code may run with one set.
+        let propagating = PyErr::take(py);
+        let result = code(py);
+        if let Some(exception) = propagating {
+            exception.restore(py);
+        }
+        result
+    };
     // SAFETY: the interpreter is running, or this is the thread that finalizes it.
-    unsafe { Python::attach_unchecked(code) }
+    unsafe { Python::attach_unchecked(run) }
 }
 
 /// Runs `code` detached. Use it in place of `Python::detach`, since the engine may call back meanwhile.
