@@ -5,11 +5,16 @@ mod support;
 
 mod backlog;
 mod closing;
+mod codecs;
 mod connecting;
+mod editing;
+mod errors;
 mod fairness;
 mod listening;
 mod loops;
+mod pipeline;
 mod promises;
 mod reading;
 mod stopping;
 mod timers;
+mod vectors;

@@ -220,9 +220,10 @@ pub fn on_caller() -> EngineOptions {
     EngineOptions { on_caller_thread: true, ..Default::default() }
 }
 
-/// Options under which the kernel takes little, so that a backlog builds up soon.
+/// Options under which the kernel takes little, so that a backlog builds up soon. With room for less
+/// than two of loopback's 64 KiB segments, each would wait for a delayed acknowledgement.
 pub fn small_send_buffer() -> ConnectionOptions {
-    ConnectionOptions { send_buffer_size: Some(16 * KIB), ..Default::default() }
+    ConnectionOptions { send_buffer_size: Some(100 * KIB), ..Default::default() }
 }
 
 /// Turns a loop on this thread until `is_so`.
