@@ -1,6 +1,6 @@
 //! A handler's view of its pipeline during one callback.
 
-use super::port::Wire;
+use super::port::{Stray, Wire};
 use super::stage::{Item, Stage};
 use super::{HandlerId, Message, OwnedMessage, Payload, SHARE_FROM};
 use crate::{Error, Object};
@@ -37,6 +37,8 @@ bitflags::bitflags! {
         const OBJECT = 1 << 2;
         /// Anything else, in a queue.
         const ITEMS = 1 << 3;
+        /// Anything from an outbound callback.
+        const STRAYS = 1 << 4;
     }
 }
 
@@ -107,7 +109,12 @@ impl<'a> Context<'a> {
     fn pass_item(&mut self, item: Item) {
         let port = &mut *self.wire.port;
         if self.phase == Phase::Outbound {
-            port.strays.push_back((self.id, item));
+            port.strays.push_back(Stray {
+                from: self.id,
+                item,
+                is_first: !self.passed.contains(Passed::STRAYS),
+            });
+            self.passed |= Passed::STRAYS;
             port.halted = true;
         } else {
             port.passed.push_back(item);

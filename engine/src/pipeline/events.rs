@@ -45,8 +45,10 @@ impl Chain {
     ) {
         for index in (0..self.stages.len()).rev() {
             if self.stages[index].wants(Interests::LIFECYCLE)
-                && let Err(error) = self.call(wire, index, Phase::Outbound, &[], &callback).result
+                && let Returned { result: Err(error), passed } =
+                    self.call(wire, index, Phase::Outbound, &[], &callback)
             {
+                wire.port.drop_strays(self.stages[index].id, passed);
                 self.fail(wire, index, error);
             }
         }

@@ -107,6 +107,7 @@ impl Context<'_> {
         let stage = &mut rest[0];
         let mut cx = Context::new(below, self.wire.reborrow(), stage.id, Phase::Outbound);
         if let Err(error) = catch_panic(|| stage.handler.on_write(&mut cx, message)) {
+            cx.wire.port.drop_strays(stage.id, cx.passed);
             cx.fail_write(stage.id, error);
         }
     }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::context::Passed;
 use super::send_buffer::SendBuffer;
 use super::stage::{Item, Progress, Waiting};
 use super::{Completer, HandlerId, Layout, Message, MessageKind};
@@ -86,7 +87,7 @@ pub(crate) struct Port {
     /// Where a write failed on its way out, and why.
     pub(crate) write_failure: Option<(HandlerId, Error)>,
     /// What handlers passed up from outbound callbacks, while the stages above them were running.
-    pub(crate) strays: VecDeque<(HandlerId, Item)>,
+    pub(crate) strays: VecDeque<Stray>,
     /// The address and length of the bytes that the running callback was given.
     input: (usize, usize),
     /// The offset, length and kind of the part of them that it has passed on.
@@ -102,6 +103,14 @@ pub(crate) struct Port {
     pub(super) spare_scratch: Vec<Vec<u8>>,
     pub(super) spare_queues: Vec<VecDeque<Item>>,
     pub(super) spare_waiting: Option<Box<Waiting>>,
+}
+
+/// Something that an outbound callback passed up.
+pub(crate) struct Stray {
+    pub(crate) from: HandlerId,
+    pub(crate) item: Item,
+    /// The callback had passed nothing before it.
+    pub(super) is_first: bool,
 }
 
 /// Everything outside the chain that a callback can reach.
@@ -124,6 +133,20 @@ impl Wire<'_> {
 }
 
 impl Port {
+    /// Drops what a failed outbound callback of the handler `from` passed up.
+    #[cold]
+    pub(super) fn drop_strays(&mut self, from: HandlerId, passed: Passed) {
+        while passed.contains(Passed::STRAYS)
+            && let Some(index) = self.strays.iter().rposition(|stray| stray.from == from)
+            && let Some(stray) = self.strays.remove(index)
+        {
+            log::discard(stray.item);
+            if stray.is_first {
+                break;
+            }
+        }
+    }
+
     #[inline(always)]
     pub(super) fn set_input(&mut self, input: &[u8]) {
         self.input = (input.as_ptr().addr(), input.len());

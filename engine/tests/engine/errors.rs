@@ -75,6 +75,16 @@ fn a_failure_in_any_callback_is_reported_closes_the_channel_and_passes_nothing_o
 }
 
 #[test]
+fn a_failed_write_passes_nothing_on_even_if_its_error_is_taken() {
+    for callback in ["on_write", "on_flush"] {
+        let mut test = test_channel!(Fails { callback, panics: false }, on_error(|_, _| Ok(())));
+        test.channel().write("x").and(test.channel().flush()).unwrap();
+        assert!(test.take_message().is_none(), "{callback}");
+        assert_eq!(reason(&mut test), "still open");
+    }
+}
+
+#[test]
 fn a_panic_closes_only_its_own_channel() {
     let server = Server::start(|pipeline| {
         let fragile = on_message(|cx, line| {

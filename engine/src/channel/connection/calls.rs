@@ -152,8 +152,8 @@ impl Visit<'_> {
                 self.io.link.flags |= Flags::DROPS_WRITES;
             }
         }
-        while let Some((from, item)) = self.port.strays.pop_front() {
-            self.chain.enqueue(self.port, from, item);
+        while let Some(stray) = self.port.strays.pop_front() {
+            self.chain.enqueue(self.port, stray.from, stray.item);
         }
         self.io.guard(self.port);
     }
