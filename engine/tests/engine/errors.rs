@@ -165,6 +165,18 @@ fn an_error_callback_whose_own_write_keeps_failing_does_not_loop_for_ever() {
 }
 
 #[test]
+fn any_number_of_separate_failed_writes_can_be_taken() {
+    let mut test = test_channel!(Lines::default(), on_error(|_, _| Ok(())));
+    for _ in 0..3000 {
+        test.channel().write("two\nlines").unwrap();
+        test.run();
+    }
+    (0..3000).for_each(|_| test.channel().write("two\nlines").unwrap());
+    test.channel().write("fine").unwrap();
+    assert_eq!((test.take_sent(), reason(&mut test)), (b"fine\n".to_vec(), "still open"));
+}
+
+#[test]
 fn panics_in_destructors_do_not_cut_a_close_short() {
     let bomb = || OnDrop(|| std::panic::resume_unwind(Box::new("in a destructor")));
     let (log, in_handler, in_timer) = (Log::default(), bomb(), bomb());

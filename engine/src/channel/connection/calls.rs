@@ -8,7 +8,8 @@ use crate::channel::mail::{Body, Call, Mail, Write};
 use crate::log;
 use crate::pipeline::{CloseReason, Edit, Host, Message, Signals, Slot};
 
-/// An error callback that takes this many failed writes in a row is most likely causing them.
+/// An error callback that answers this many failed writes in a row with a write is most likely
+/// causing them.
 const MOST_WRITE_FAILURES: u32 = 1000;
 
 impl Visit<'_> {
@@ -142,7 +143,7 @@ impl Visit<'_> {
     #[cold]
     fn raise_write_failures(&mut self) {
         while let Some((at, error)) = self.port.write_failure.take() {
-            self.io.link.write_failures += 1;
+            let queued = self.io.channel.state().backlog();
             let may_offer = self.io.link.write_failures < MOST_WRITE_FAILURES && self.io.is(Flags::OPENED);
             let (chain, mut wire) = self.wired();
             if !may_offer {
@@ -151,6 +152,8 @@ impl Visit<'_> {
             if !(may_offer && chain.raise_at(&mut wire, at, error)) {
                 self.io.link.flags |= Flags::DROPS_WRITES;
             }
+            let has_written = self.port.write_failure.is_some() || self.io.channel.state().backlog() > queued;
+            self.io.link.write_failures += u32::from(has_written);
         }
         while let Some(stray) = self.port.strays.pop_front() {
             self.chain.enqueue(self.port, stray.from, stray.item);

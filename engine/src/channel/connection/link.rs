@@ -48,7 +48,8 @@ bitflags::bitflags! {
 #[derive(Default)]
 pub(super) struct Link {
     pub(super) flags: Flags,
-    /// Failed writes in a row; bounds an error callback whose own write keeps failing.
+    /// Failed writes answered with another since the channel last read or was idle; bounds an error
+    /// callback whose own write keeps failing.
     pub(super) write_failures: u32,
     /// How many bytes the kernel has taken.
     pub(super) sent: u64,

@@ -177,6 +177,7 @@ impl Visit<'_> {
                 || self.announce_end_of_input()
                 || self.send_pending();
             if !has_worked && !self.signals().any(Signals::MAIL) {
+                self.io.link.write_failures = 0;
                 return true;
             }
         }
