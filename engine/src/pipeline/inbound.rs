@@ -59,7 +59,21 @@ impl Chain {
         }
     }
 
+    /// Where an event or an error would overtake what waits, on the way to the next handler that wants it.
+    fn queue_ahead(&mut self, from: usize, item: &Item) -> Option<usize> {
+        let interest = match item {
+            Item::Message(_) => return None,
+            Item::Event(_) => Interests::EVENT,
+            Item::Error { .. } => Interests::ERROR,
+        };
+        let taker = self.next(from, interest)?;
+        (from + 1..=taker).find(|&index| self.gap(index).as_ref().is_some_and(|it| !it.items.is_empty()))
+    }
+
     pub(super) fn deliver_item(&mut self, wire: &mut Wire<'_>, from: usize, item: Item) {
+        if let Some(gap) = self.queue_ahead(from, &item) {
+            return self.open_gap(wire.port, gap).push(item);
+        }
         match &item {
             Item::Message(message) => self.deliver(wire, from, &message.as_message()),
             Item::Error { error, closes } => _ = self.raise(wire, from, error.clone(), *closes),

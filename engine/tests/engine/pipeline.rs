@@ -113,6 +113,26 @@ fn what_a_handler_causes_travels_after_it_has_returned() {
 }
 
 #[test]
+fn events_and_reports_do_not_overtake_messages_that_a_pause_holds_back() {
+    let log = Log::default();
+    let source = on_message(|cx, message| {
+        cx.pass(message);
+        cx.fire(&Object::new("after"));
+        cx.report(Error::handler("after"));
+        Ok(())
+    });
+    let pauser = on_message(|cx, message| {
+        cx.pass(message);
+        cx.channel().pause()
+    });
+    let mut test = test_channel!(source, pauser, log.recorder());
+    test.receive(b"first");
+    test.channel().resume().unwrap();
+    test.run();
+    assert_eq!(log.all()[2..], ["message first", "event after", "error Handler"]);
+}
+
+#[test]
 fn events_reach_a_paused_channel() {
     let log = Log::default();
     let mut test = test_channel!(Lines::default(), log.recorder());
