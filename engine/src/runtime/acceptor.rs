@@ -1,6 +1,7 @@
 //! The loop's side of a listener: accepts, and deals the connections out.
 
 use std::io;
+use std::net::Shutdown;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -96,6 +97,8 @@ impl Acceptor {
 
     pub(super) fn close(self, registry: &Registry) {
         stream::deregister(registry, self.socket());
+        // Closing alone would leave it listening for as long as a forked child holds a copy.
+        let _ = self.socket().shutdown(Shutdown::Both);
         drop((self.bound, self.service));
         self.closed.complete(Ok(()));
     }

@@ -106,6 +106,17 @@ fn a_childs_copy_of_a_socket_delays_no_close_and_keeps_no_loop_busy() {
 }
 
 #[test]
+fn a_childs_copy_of_a_listener_does_not_keep_its_port() {
+    let _alone = alone();
+    let server = Server::start(no_handlers);
+    with_idle_child(|| {
+        server.listener.close().unwrap().wait(PATIENCE).unwrap();
+        let again = server.engine.listen(server.listener.address(), line_echo).unwrap();
+        assert_echoes(&mut dial(again.address()));
+    });
+}
+
+#[test]
 fn writing_to_a_peer_that_has_closed_raises_no_signal() {
     let _alone = alone();
     let in_child = || {
