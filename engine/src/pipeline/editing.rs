@@ -89,6 +89,12 @@ impl Chain {
         log::discard(std::mem::replace(&mut stage.handler, Box::new(Removed)));
     }
 
+    /// Before messages flow after edits: the bytes of removed decoders now go to their successors, so
+    /// a decoder that is added later must look past them.
+    pub(crate) fn retire_removed(&mut self) {
+        self.stages.iter_mut().for_each(|stage| stage.is_decoder &= !stage.removed);
+    }
+
     /// Frees the places of removed handlers. No queued call may refer to them any more.
     pub(crate) fn sweep(&mut self) {
         let is_done = |stage: &Stage| stage.removed && stage.waiting.is_none();

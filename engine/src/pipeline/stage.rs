@@ -11,7 +11,7 @@ pub(crate) struct Stage {
     pub(super) waiting: Option<Box<Waiting>>,
     pub(super) id: HandlerId,
     pub(super) interests: Interests,
-    /// Stays set after removal, so that a decoder added next still finds this one's bytes.
+    /// Stays set after removal until messages flow, so that a decoder added next finds this one's bytes.
     pub(super) is_decoder: bool,
     /// A removed stage keeps its place until nothing queued refers to it.
     pub(super) removed: bool,

@@ -213,3 +213,19 @@ fn bytes_that_a_layer_has_unwrapped_are_not_given_to_it_again_when_another_is_ad
         assert_eq!(messages(&mut test), [&b"a"[..], b"bc"], "{pieces:?}");
     }
 }
+
+#[test]
+fn a_decoder_can_be_swapped_again_within_one_packet() {
+    for pieces in splits(b"BIN\n\x00\x04TEXTa\nb\n") {
+        let binary = editor("BIN", |cx| {
+            cx.pipeline().insert(Place::InsteadOf("lines"), None, short_frames()).map(drop)
+        });
+        let text = editor("TEXT", |cx| {
+            cx.pipeline().remove("length_field")?;
+            cx.pipeline().insert(Place::First, None, Box::new(Lines::default())).map(drop)
+        });
+        let mut test = test_channel!(Lines::default(), binary, text);
+        pieces.iter().for_each(|piece| test.receive(piece));
+        assert_eq!(messages(&mut test), [b"a", b"b"], "{pieces:?}");
+    }
+}

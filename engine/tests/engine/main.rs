@@ -12,6 +12,7 @@ mod errors;
 mod fairness;
 mod listening;
 mod loops;
+mod model;
 mod pipeline;
 mod promises;
 mod reading;

@@ -42,6 +42,7 @@ impl Visit<'_> {
             has_edited |= is_edit;
         }
         if has_edited {
+            self.io.link.flags |= Flags::EDITED;
             self.io.channel.share_layout(self.layouts);
         }
         if had_writes {

@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const ENDED = 1 << 17;
         /// The last visit used up a budget, which only the next turn renews.
         const SPENT = 1 << 18;
+        /// The pipeline has been edited since messages last flowed.
+        const EDITED = 1 << 19;
     }
 }
 

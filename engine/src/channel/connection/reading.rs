@@ -12,6 +12,10 @@ impl Visit<'_> {
     pub(super) fn take_input(&mut self) -> bool {
         let messages_flow = self.messages_flow();
         self.port.halted = !messages_flow;
+        if messages_flow && self.io.is(Flags::EDITED) {
+            self.io.link.flags -= Flags::EDITED;
+            self.chain.retire_removed();
+        }
         let has_worked = if self.resume() {
             if messages_flow {
                 self.io.link.flags |= Flags::OWES_READ_COMPLETE;
