@@ -10,6 +10,8 @@ mod context;
 mod handle;
 mod hold;
 mod home;
+#[cfg(all(test, feature = "loom"))]
+mod loom_models;
 mod mail;
 mod options;
 mod pipeline;

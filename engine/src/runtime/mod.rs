@@ -7,6 +7,8 @@ mod event_loop;
 mod hooks;
 mod inbox;
 mod listener;
+#[cfg(all(test, feature = "loom"))]
+mod loom_models;
 mod reactor;
 mod resolver;
 mod socket_options;
