@@ -194,15 +194,15 @@ impl Handler for Follower {
     }
 }
 
-/// Makes `calls` on another thread while a [`Follower`] gets `input`.
+/// Makes `calls`, which write `A`, on another thread while a [`Follower`] gets `input`.
 fn follow(input: &'static [u8], calls: fn(&Channel) -> Result<()>) -> String {
     let has_returned = Arc::new(AtomicBool::new(false));
     let mut rig = Rig::new(Follower(has_returned.clone()));
     let caller =
         rig.spawn(move |channel| calls(&channel).map(|()| has_returned.store(true, Ordering::Release)));
     rig.receive(input);
+    rig.run_until(|rig| rig.peer.output.contains(&b'A'));
     caller.join().unwrap().unwrap();
-    rig.visit(Readiness::empty());
     rig.finish()
 }
 

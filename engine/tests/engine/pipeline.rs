@@ -52,14 +52,14 @@ fn a_channels_events_come_in_order() {
 
 #[test]
 fn open_and_closed_come_together_or_not_at_all_whatever_the_setup_does() {
+    type Step<'a> = &'a dyn Fn(&Pipeline) -> Result<()>;
     let calls: [fn(&Channel) -> Result<()>; 5] =
         [Channel::close, Channel::abort, Channel::half_close, Channel::flush, |it| {
             it.raise(Error::handler("no"))
         }];
     for (call, call_first) in calls.into_iter().flat_map(|call| [(call, true), (call, false)]) {
         let log = Log::default();
-        let steps: [&dyn Fn(&Pipeline) -> Result<()>; 2] =
-            [&|it| call(it.channel()), &|it| add!(it, log.recorder())];
+        let steps: [Step<'_>; 2] = [&|it| call(it.channel()), &|it| add!(it, log.recorder())];
         let [first, second] = if call_first { steps } else { [steps[1], steps[0]] };
         drop(TestChannel::new(|pipeline| first(pipeline).and_then(|()| second(pipeline))).unwrap());
         let all = log.all();

@@ -382,6 +382,6 @@ pub fn thread_time() -> Duration {
 pub fn turns_while_idle(engine: &Engine) -> usize {
     let end = Instant::now() + ms(200);
     std::iter::from_fn(|| end.checked_duration_since(Instant::now()))
-        .map(|left| engine.turn(left).unwrap())
+        .filter(|left| engine.turn(*left).unwrap())
         .count()
 }
