@@ -58,15 +58,17 @@ impl Budget {
     /// Aborts the largest holders. Goes an eighth below the limit, so that the search is rare.
     #[cold]
     pub(crate) fn enforce(self: &Arc<Self>) {
-        let mut excess = self.used().saturating_sub(self.limit - self.limit / 8);
-        let mut holders = Vec::new();
+        let (before, mut leaving, mut holders) = (self.used(), 0, Vec::new());
         for channel in Channel::all_within(self) {
             match channel.held_bytes() {
-                (held, true) => excess = excess.saturating_sub(held),
+                (held, true) => leaving += held,
                 (0, _) => {}
                 (held, _) => holders.push((held, channel)),
             }
         }
+        // Memory that came or went during the search may belong to a channel that it did not see.
+        let used = before.min(self.used()).saturating_sub(leaving);
+        let mut excess = if used > self.limit { used - (self.limit - self.limit / 8) } else { 0 };
         holders.sort_unstable_by_key(|(held, _)| *held);
         while let Some((held, channel)) = holders.pop().filter(|_| excess > 0) {
             let _ = channel.abort_with(CloseReason::MemoryBudget);

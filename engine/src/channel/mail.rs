@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::budget::Charge;
 use super::{Budget, Scheduled};
@@ -58,6 +59,16 @@ impl Call {
             }
             _ => return 0,
         })
+    }
+
+    /// Counts the buffers of a large write against the engine's budget.
+    pub(super) fn charge(&mut self, budget: &Arc<Budget>) {
+        let Self::Write(Write { body: Body::Parts(parts), .. }) = self else { return };
+        for (charge, part) in parts {
+            if let OwnedMessage::Binary(buffer) | OwnedMessage::Text(buffer) = part {
+                *charge = Some(budget.charge(buffer));
+            }
+        }
     }
 
     /// Whether it has to take effect before the next inbound message.

@@ -236,7 +236,8 @@ impl Channel {
     /// Refuses all further calls. Returns the mail that was left.
     pub(super) fn seal(&self, reason: &CloseReason) -> Option<Box<Mail>> {
         let mut state = self.state();
-        (state.phase, state.socket, state.draining) = (Phase::Closed, None, 0);
+        // The backlog stays on the books, or the budget would blame others for it until it is freed.
+        (state.phase, state.socket, state.draining) = (Phase::Closed, None, state.backlog());
         state.extras().reason = Some(reason.clone());
         self.0.signals.set(Signals::ENDED, true);
         self.0.signals.set(Signals::MAIL | Signals::URGENT, false);

@@ -100,7 +100,7 @@ impl Channel {
         settings.process.check()?;
         let write = Write { from, body: self.body_of(parts), promise, waited: writer == Writer::Sender };
         let is_inline = matches!(write.body, Body::Inline(..));
-        let call = Call::Write(write);
+        let mut call = Call::Write(write);
 
         let mut locked = self.lock_for_write()?;
         if writer != Writer::Callback {
@@ -113,6 +113,8 @@ impl Channel {
             locked.end(Phase::Aborting, CloseReason::SlowConsumer);
             return Err(self.too_slow());
         }
+        // Under the lock, so that whoever finds the budget exceeded also finds whose bytes they are.
+        call.charge(&settings.budget);
         let mail = locked.state.mail.get_or_insert_with(Mail::new);
         if is_inline {
             parts.iter().for_each(|part| mail.bytes.extend_from_slice(part.bytes()));
@@ -134,10 +136,7 @@ impl Channel {
         let keep = |part: &Message<'_>| {
             let kept =
                 part.share().map_or_else(|| part.keep(), |it| OwnedMessage::from_bytes(it, part.kind()));
-            match &kept {
-                OwnedMessage::Binary(it) | OwnedMessage::Text(it) => (Some(settings.budget.charge(it)), kept),
-                OwnedMessage::Object(_) => (None, kept),
-            }
+            (None, kept)
         };
         Body::Parts(parts.iter().map(keep).collect())
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, mpsc};
 use std::{fs, thread};
 
 use ferrule::buffer::{Buffer, pool_stats, trim_pool};
@@ -160,4 +160,33 @@ fn only_loops_that_need_a_thread_have_one() {
     eventually("the listener had its thread", || engine_threads() == 1);
     listener.close().unwrap().wait(PATIENCE).unwrap();
     eventually("that thread had ended", || engine_threads() == 0);
+}
+
+#[test]
+fn memory_that_a_closing_channel_still_holds_is_not_blamed_on_another() {
+    let alone = alone();
+    let options = EngineOptions { memory_budget: 8 * MIB, stop_timeout: ms(0), ..loops(2) };
+    let server = Server::with(options, small_send_buffer(), no_handlers);
+    let ((_first, small), (_second, large)) = (server.connect(), server.connect());
+    // The warning about the large one keeps its loop in the middle of closing it.
+    let (log, (release, released)) = (alone.log.clone(), mpsc::channel::<()>());
+    let released = Mutex::new(released);
+    let linger = move |record: &log::Record<'_>| {
+        log.push(record.message);
+        let _ = released.lock().unwrap().recv();
+    };
+    log::set_sink(Some((log::Level::Warning, Arc::new(linger))));
+    small.write(pattern(2 * MIB)).unwrap();
+    large.write(pattern(7 * MIB)).unwrap();
+    alone.log.wait_for(&large.to_string());
+
+    let (visit, visited) = mpsc::channel();
+    let note = move |_: &mut Context<'_>| visit.send(()).map_err(Error::handler);
+    small.schedule(Schedule::every(ms(1)), note).unwrap();
+    let visits = (0..3).filter(|_| visited.recv_timeout(ms(1000)).is_ok()).count();
+    assert!(small.is_open(), "closed after {visits} visits");
+    drop(release);
+    assert_eq!(closed(&large), "memory_budget");
+    assert!(small.is_open());
+    drop(server);
 }
