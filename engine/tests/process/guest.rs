@@ -137,6 +137,25 @@ fn writing_to_a_peer_that_has_closed_raises_no_signal() {
 }
 
 #[test]
+fn without_a_logger_warnings_go_to_stderr_and_nothing_to_stdout() {
+    let _alone = alone();
+    let [(mut out, their_out), (mut err, their_err)] = [(); 2].map(|()| UnixStream::pair().unwrap());
+    let in_child = move || {
+        // SAFETY: the standard descriptors stay open, and only lead elsewhere.
+        unsafe { (libc::dup2(their_out.as_raw_fd(), 1), libc::dup2(their_err.as_raw_fd(), 2)) };
+        log::set_sink(None);
+        let server = Server::with(on_caller(), Default::default(), line_echo);
+        let (_client, channel) = server.connect();
+        channel.raise(Error::handler("oops")).unwrap();
+        server.engine.stop().unwrap();
+    };
+    fork(in_child).assert_succeeds();
+    let warnings = String::from_utf8(read_all(&mut err)).unwrap();
+    assert!(warnings.starts_with("ferrule: channel") && warnings.ends_with(": oops\n"), "{warnings}");
+    assert_eq!(read_all(&mut out), b"");
+}
+
+#[test]
 fn an_engine_installs_no_signal_handler() {
     let _alone = alone();
     // The signals from 32 on are the C library's own.

@@ -183,8 +183,7 @@ fn memory_that_a_closing_channel_still_holds_is_not_blamed_on_another() {
     let (visit, visited) = mpsc::channel();
     let note = move |_: &mut Context<'_>| visit.send(()).map_err(Error::handler);
     small.schedule(Schedule::every(ms(1)), note).unwrap();
-    let visits = (0..3).filter(|_| visited.recv_timeout(ms(1000)).is_ok()).count();
-    assert!(small.is_open(), "closed after {visits} visits");
+    (0..3).for_each(|_| visited.recv_timeout(PATIENCE).expect("the small channel must live on"));
     drop(release);
     assert_eq!(closed(&large), "memory_budget");
     assert!(small.is_open());
