@@ -1,7 +1,6 @@
 //! Where warnings go: to a sink, else to a `tracing` subscriber, else to stderr.
 
 use std::fmt::{self, Write as _};
-use std::io::Write as _;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use tracing::subscriber::NoSubscriber;
@@ -62,7 +61,7 @@ pub fn write(level: Level, error: Option<&Error>, text: fmt::Arguments<'_>) {
             Level::Error => tracing::error!(target: "ferrule", "{text}"),
         }
     } else if level >= Level::Warning {
-        let _ = std::io::stderr().write_all(format!("ferrule: {text}\n").as_bytes());
+        crate::sys::write_to_stderr(&format!("ferrule: {text}\n"));
     }
 }
 

@@ -17,7 +17,8 @@ use crate::status::{FERRULE_OK, ferrule_status};
 ///
 /// `channel`, unless NULL, gets the channel, which takes writes at once. `promise`, unless NULL, gets a new
 /// promise that is kept after the open event; a refusal and a failed `setup` go there, and cancelling it
-/// gives up the connect. Any thread.
+/// gives up the connect. A failure destroys the state of the handlers that `setup` added, perhaps within
+/// this call, so neither result may point into that. Any thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_engine_connect(
     engine: ferrule_engine,

@@ -15,8 +15,8 @@ use crate::pipeline::{Completer, Message};
 /// How many pieces go into one send; more would rarely fit the socket's buffer.
 pub(super) const MOST_PIECES: usize = 64;
 
-/// Small writes are packed into chunks, which grow with the backlog within these bounds.
-const CHUNK_SIZES: Range<usize> = 1024..64 * 1024;
+/// Small writes are packed into chunks, which grow with their number within these bounds.
+const CHUNK_SIZES: Range<usize> = 64..64 * 1024;
 
 /// Positions count the bytes written since the channel opened.
 #[derive(Default)]
@@ -24,6 +24,8 @@ pub(super) struct Backlog {
     // The charge comes first, so that it ends before its block can be reused.
     segments: VecDeque<(Charge, Buffer)>,
     len: usize,
+    /// How many bytes have been copied since the last that were kept by reference.
+    copied: usize,
     pub(super) promises: VecDeque<(Range<u64>, Completer<()>)>,
     /// Where the message that is being written started.
     pub(super) message_start: u64,
@@ -42,8 +44,10 @@ impl Backlog {
         let mut bytes = message.bytes();
         self.len += bytes.len();
         if let Some(shared) = message.share() {
+            self.copied = 0;
             return self.segments.push_back((budget.charge(&shared), shared));
         }
+        self.copied += bytes.len();
         if let Some((_, last)) = self.segments.back_mut() {
             let (fits, rest) = bytes.split_at(bytes.len().min(last.spare_capacity()));
             if !fits.is_empty() {
@@ -52,8 +56,9 @@ impl Backlog {
             bytes = rest;
         }
         if !bytes.is_empty() {
-            let mut chunk =
-                Buffer::internal(bytes.len().max(self.len.clamp(CHUNK_SIZES.start, CHUNK_SIZES.end)));
+            let mut chunk = Buffer::internal(
+                bytes.len().max(self.copied.min(self.len).clamp(CHUNK_SIZES.start, CHUNK_SIZES.end)),
+            );
             chunk.extend(bytes);
             self.segments.push_back((budget.charge(&chunk), chunk));
         }

@@ -15,6 +15,7 @@ pub(crate) struct Budget {
     used: AtomicUsize,
     /// How many queues hold each block, so that a shared payload counts once.
     holders: Mutex<HashMap<usize, usize>>,
+    enforcing: Mutex<()>,
 }
 
 /// Memory counted against a budget until this is dropped.
@@ -26,7 +27,12 @@ pub(super) struct Charge {
 
 impl Budget {
     pub(crate) fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicUsize::new(0), holders: Mutex::default() })
+        Arc::new(Self {
+            limit,
+            used: AtomicUsize::new(0),
+            holders: Mutex::default(),
+            enforcing: Mutex::default(),
+        })
     }
 
     pub(crate) fn used(&self) -> usize {
@@ -55,9 +61,22 @@ impl Budget {
         Charge { budget: self.clone(), block, bytes }
     }
 
+    /// Enforces the budget if its use is past `threshold`. The search takes long and its victims go
+    /// only later, so it returns a higher threshold for the rest of the caller's turn.
+    #[inline]
+    pub(crate) fn enforce_past(self: &Arc<Self>, threshold: usize) -> usize {
+        let used = self.used();
+        if used <= threshold.max(self.limit) {
+            return threshold;
+        }
+        self.enforce();
+        used + self.limit / 8
+    }
+
     /// Aborts the largest holders. Goes an eighth below the limit, so that the search is rare.
     #[cold]
-    pub(crate) fn enforce(self: &Arc<Self>) {
+    fn enforce(self: &Arc<Self>) {
+        let _alone = self.enforcing.lock();
         let (before, mut leaving, mut holders) = (self.used(), 0, Vec::new());
         for channel in Channel::all_within(self) {
             match channel.held_bytes() {
@@ -67,8 +86,15 @@ impl Budget {
             }
         }
         // Memory that came or went during the search may belong to a channel that it did not see.
-        let used = before.min(self.used()).saturating_sub(leaving);
-        let mut excess = if used > self.limit { used - (self.limit - self.limit / 8) } else { 0 };
+        let used = before.min(self.used());
+        // Channels count bytes, and the budget counts the larger blocks that those are in.
+        let seen = leaving + holders.iter().map(|(held, _)| held).sum::<usize>();
+        let in_bytes =
+            |memory: usize| (memory as u128 * seen.min(used) as u128 / used.max(1) as u128) as usize;
+        if leaving >= in_bytes(used.saturating_sub(self.limit)) && leaving > 0 || used <= self.limit {
+            return;
+        }
+        let mut excess = in_bytes(used - (self.limit - self.limit / 8)).saturating_sub(leaving).max(1);
         holders.sort_unstable_by_key(|(held, _)| *held);
         while let Some((held, channel)) = holders.pop().filter(|_| excess > 0) {
             let _ = channel.abort_with(CloseReason::MemoryBudget);

@@ -73,7 +73,7 @@ impl Call {
 
     /// Whether it has to take effect before the next inbound message.
     pub(super) fn is_urgent(&self) -> bool {
-        matches!(self, Self::Edit(_) | Self::Pause(_) | Self::Close(_) | Self::Abort(_) | Self::Pass(..))
+        matches!(self, Self::Edit(_) | Self::Pause(_) | Self::Close(_) | Self::Abort(_))
     }
 }
 
@@ -89,7 +89,9 @@ pub(super) struct Mail {
     pub(super) oversized: usize,
     /// How many calls at the front belong to the set-up, and so come before the open event.
     pub(super) setup_calls: usize,
-    charged: usize,
+    /// The size of the messages that are passed on, which are no part of the backlog.
+    passed_bytes: usize,
+    pub(super) charged: usize,
 }
 
 thread_local! {
@@ -108,8 +110,11 @@ impl Mail {
 
     pub(super) fn push(&mut self, call: Call, budget: &Budget) {
         self.cost += call.cost();
+        if let Call::Pass(_, Item::Message(message)) = &call {
+            self.passed_bytes += message.as_message().bytes().len();
+        }
         self.calls.push_back(call);
-        let size = self.bytes.len() + self.calls.len() * size_of::<Call>();
+        let size = self.bytes.len() + self.passed_bytes + self.calls.len() * size_of::<Call>();
         if size >= self.charged + CHARGE_STEP {
             budget.adjust(self.charged, size);
             self.charged = size;
@@ -144,7 +149,7 @@ impl Mail {
         }
         if self.bytes.capacity().max(self.calls.capacity() * size_of::<Call>()) <= Self::LARGEST_SPARE {
             self.bytes.clear();
-            self.bytes_done = 0;
+            (self.bytes_done, self.passed_bytes) = (0, 0);
             let _ = SPARE.try_with(|spare| {
                 let mut spare = spare.borrow_mut();
                 if spare.len() < Self::SPARES {

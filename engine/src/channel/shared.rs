@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::mail::{Call, Mail, Write};
 use super::{Budget, Channel, Settings};
 use crate::handles::HandleTable;
-use crate::pipeline::{CloseReason, Completer, Layout, LayoutCache, Promise, Signals, is_loop_thread};
+use crate::pipeline::blocking::is_inside;
+use crate::pipeline::{CloseReason, Completer, Layout, LayoutCache, Promise, Signals};
 use crate::sync::{Mutex, MutexGuard};
 use crate::sys::socket::Lent;
 use crate::{Address, Error, ErrorKind, Object, Result, log};
@@ -89,13 +90,15 @@ impl Locked<'_> {
         let Shared { settings, signals, .. } = &*self.channel.0;
         // A channel that is still connecting has unread mail, and must hear of these all the same.
         let must_notify = !signals.any(Signals::MAIL) || matches!(call, Call::Close(_) | Call::Abort(_));
-        let mut raised = Signals::MAIL | if call.is_urgent() { Signals::URGENT } else { 0 };
+        let (is_urgent, is_pass) = (call.is_urgent(), matches!(call, Call::Pass(..)));
         self.state.mail.get_or_insert_with(Mail::new).push(call, &settings.budget);
-        if self.state.backlog() > settings.options.high_water_mark {
-            // A callback that fills the mail must let the loop empty it before the next message.
-            raised |= Signals::UNWRITABLE | if is_loop_thread() { Signals::URGENT } else { 0 };
-        }
-        signals.set(raised, true);
+        let is_full = self.state.backlog() > settings.options.high_water_mark;
+        // A callback's event, or mail that it has filled, comes before the next message. From another
+        // thread there is no such order to keep, and a steady stream of either would stop all reading.
+        let is_urgent = is_urgent || (is_pass || is_full) && is_inside(&*settings.home);
+        let bit = |is_set, bit| if is_set { bit } else { 0 };
+        signals
+            .set(Signals::MAIL | bit(is_urgent, Signals::URGENT) | bit(is_full, Signals::UNWRITABLE), true);
         if must_notify {
             self.notify();
         }
@@ -230,7 +233,9 @@ impl Channel {
     /// The memory that the channel holds, and whether it is about to give it up.
     pub(super) fn held_bytes(&self) -> (usize, bool) {
         let state = self.state();
-        (state.backlog() + self.0.inbound_bytes.load(Ordering::Relaxed), state.phase >= Phase::Aborting)
+        let in_mail = state.mail.as_ref().map_or(0, |mail| mail.cost.max(mail.charged));
+        let held = state.draining + in_mail + self.0.inbound_bytes.load(Ordering::Relaxed);
+        (held, state.phase >= Phase::Aborting)
     }
 
     /// Refuses all further calls. Returns the mail that was left.

@@ -66,7 +66,7 @@ impl TestChannel {
         let workspace = Workspace::new(TurnLimits::DEFAULT, home.now());
         let mut test =
             Self { channel: channel.clone(), connection: None, workspace, peer: Peer::default(), home };
-        let in_loop = InLoop::enter();
+        let in_loop = InLoop::enter(&*test.home);
         channel.set_up(setup).inspect_err(|error| channel.abandon(CloseReason::Error(error.clone())))?;
         drop(in_loop);
         test.connection = Some(Connection::new(channel, None));
@@ -154,7 +154,7 @@ impl TestChannel {
         if !self.channel.settings().process.is_current() {
             return;
         }
-        let _in_loop = InLoop::enter();
+        let _in_loop = InLoop::enter(&*self.home);
         loop {
             self.workspace.now = self.home.now();
             self.home.has_mail.store(false, Ordering::SeqCst);

@@ -6,9 +6,7 @@ use super::Channel;
 use super::mail::{Body, Call, Mail, Write};
 use super::shared::{Locked, Phase};
 use crate::pipeline::blocking::ensure_may_block;
-use crate::pipeline::{
-    CloseReason, Completer, HandlerId, Message, MessageKind, OwnedMessage, Payload, Promise,
-};
+use crate::pipeline::{CloseReason, Completer, HandlerId, Message, MessageKind, Payload, Promise};
 use crate::pipeline::{SHARE_FROM, Signals};
 use crate::{Error, ErrorKind, Result};
 
@@ -133,12 +131,7 @@ impl Channel {
         if kind != MessageKind::Object && size < SHARE_FROM && size <= settings.options.hard_limit {
             return Body::Inline(size, kind);
         }
-        let keep = |part: &Message<'_>| {
-            let kept =
-                part.share().map_or_else(|| part.keep(), |it| OwnedMessage::from_bytes(it, part.kind()));
-            (None, kept)
-        };
-        Body::Parts(parts.iter().map(keep).collect())
+        Body::Parts(parts.iter().map(|part| (None, part.keep())).collect())
     }
 
     fn lock_for_write(&self) -> Result<Locked<'_>> {

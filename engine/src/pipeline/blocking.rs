@@ -1,18 +1,28 @@
 //! Keeps blocking waits off the threads that would have to end them.
 
 use std::cell::Cell;
+use std::ptr;
 
+use super::Executor;
 use crate::sys::fork::Process;
 use crate::{Error, ErrorKind, Result};
 
 thread_local! {
     // Names the process, so that a child forked from a callback is free to wait.
-    static RUNNING_A_LOOP: Cell<Option<Process>> = const { Cell::new(None) };
+    static RUNNING_A_LOOP: Cell<Option<RunningLoop>> = const { Cell::new(None) };
+}
+
+/// The process, and the address of the loop's executor.
+type RunningLoop = (Process, usize);
+
+/// Whether this thread is inside a turn of this very loop.
+pub(crate) fn is_inside(executor: &dyn Executor) -> bool {
+    RUNNING_A_LOOP.get().is_some_and(|(_, running)| running == ptr::from_ref(executor).addr())
 }
 
 /// Whether this thread is inside a loop's turn, and so must not block.
 pub fn is_loop_thread() -> bool {
-    RUNNING_A_LOOP.get().is_some_and(Process::is_current)
+    RUNNING_A_LOOP.get().is_some_and(|(process, _)| process.is_current())
 }
 
 pub(crate) fn ensure_may_block(call: &str) -> Result<()> {
@@ -24,11 +34,11 @@ pub(crate) fn would_deadlock(call: &str) -> Error {
 }
 
 /// Marks this thread as a loop's for as long as it lives.
-pub(crate) struct InLoop(Option<Process>);
+pub(crate) struct InLoop(Option<RunningLoop>);
 
 impl InLoop {
-    pub(crate) fn enter() -> Self {
-        Self(RUNNING_A_LOOP.replace(Some(Process::current())))
+    pub(crate) fn enter(executor: &dyn Executor) -> Self {
+        Self(RUNNING_A_LOOP.replace(Some((Process::current(), ptr::from_ref(executor).addr()))))
     }
 }
 

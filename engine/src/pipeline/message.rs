@@ -101,8 +101,7 @@ impl<'a> Message<'a> {
     }
 
     fn keep_bytes(&self) -> Buffer {
-        // A share of a much larger block would pin all of it.
-        self.share().filter(|shared| shared.len() * 4 >= shared.block_size()).unwrap_or_else(|| {
+        self.share().unwrap_or_else(|| {
             let mut copy = Buffer::internal(self.bytes.len());
             copy.extend(self.bytes);
             copy
@@ -111,7 +110,11 @@ impl<'a> Message<'a> {
 
     /// The bytes by reference, if they have an owner and are worth sharing.
     pub(crate) fn share(&self) -> Option<Buffer> {
-        self.owner.filter(|_| self.bytes.len() >= SHARE_FROM)?.share(self.bytes)
+        self.owner
+            .filter(|_| self.bytes.len() >= SHARE_FROM)?
+            .share(self.bytes)
+            // A share of a much larger block would pin all of it.
+            .filter(|shared| shared.len() * 4 >= shared.block_size())
     }
 
     /// A part of this message's bytes, with the same owner.

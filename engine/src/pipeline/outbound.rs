@@ -78,7 +78,7 @@ impl Context<'_> {
     #[inline(always)]
     fn emit_parts(&mut self, parts: &[Message<'_>]) {
         match (parts, self.next_writer()) {
-            ([message], Some(index)) => self.encode(index, message),
+            ([message], Some(index)) if self.wire.port.write_failure.is_none() => self.encode(index, message),
             ([only], None)
                 if only.object().is_none()
                     && self.wire.port.send_buffer.try_append(&[], only.bytes(), &[]) => {}
@@ -88,7 +88,9 @@ impl Context<'_> {
 
     #[inline(never)]
     fn emit_slowly(&mut self, parts: &[Message<'_>]) {
-        if let Some(index) = self.next_writer() {
+        if self.wire.port.write_failure.is_some() {
+            self.wire.port.held_back.push((self.id, OwnedMessage::join(parts)));
+        } else if let Some(index) = self.next_writer() {
             self.encode(index, &OwnedMessage::join(parts).as_message());
         } else if let Some(object) = parts.iter().find(|part| part.object().is_some()) {
             let layout = self.wire.host.layout();
@@ -118,5 +120,6 @@ impl Context<'_> {
         let port = &mut *self.wire.port;
         port.write_failure.get_or_insert((at, error));
         (port.halted, port.guarded) = (true, true);
+        port.send_buffer.set_limit(0);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::context::Passed;
 use super::send_buffer::SendBuffer;
 use super::stage::{Item, Progress, Waiting};
-use super::{Completer, HandlerId, Layout, Message, MessageKind};
+use super::{Completer, HandlerId, Layout, Message, MessageKind, OwnedMessage};
 use crate::sync::atomic::{AtomicU8, Ordering};
 use crate::{Error, Object, Result, log};
 
@@ -86,6 +86,8 @@ pub(crate) struct Port {
     pub(crate) messages_left: usize,
     /// Where a write failed on its way out, and why.
     pub(crate) write_failure: Option<(HandlerId, Error)>,
+    /// What was emitted after that. It goes out only if a handler takes the error.
+    pub(crate) held_back: Vec<(HandlerId, OwnedMessage)>,
     /// What handlers passed up from outbound callbacks, while the stages above them were running.
     pub(crate) strays: VecDeque<Stray>,
     /// The address and length of the bytes that the running callback was given.

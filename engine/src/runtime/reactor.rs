@@ -58,6 +58,7 @@ pub(crate) struct Reactor {
     pub(super) timers: TimerQueue<LoopTimer>,
     /// Slots whose work a budget cut off. No event will announce it again.
     unfinished: Vec<usize>,
+    enforce_budget_past: usize,
     trim_at: Option<Instant>,
     /// Set once the loop is stopping: when to abort what is still open.
     pub(super) stop_at: Option<Instant>,
@@ -90,6 +91,7 @@ impl Reactor {
             deadlines: BTreeSet::new(),
             timers: TimerQueue::default(),
             unfinished: Vec::new(),
+            enforce_budget_past: 0,
             trim_at: None,
             stop_at: None,
             only_accepts,
@@ -131,7 +133,7 @@ impl Reactor {
     pub(crate) fn turn(&mut self, longest_wait: Option<Duration>) {
         let Some(mut scratch) = self.scratch.take() else { return };
         self.wait(&mut scratch.events, longest_wait);
-        let in_loop = InLoop::enter();
+        let in_loop = InLoop::enter(&*self.handle.0);
         (self.workspace.now, self.workspace.is_late_in_turn) = (Instant::now(), false);
 
         std::mem::swap(&mut scratch.resumed, &mut self.unfinished);
@@ -151,6 +153,8 @@ impl Reactor {
         self.handle.0.inbox.take_tasks(self.common.limits.tasks, &mut scratch.tasks);
         scratch.tasks.drain(..).for_each(|task| self.run_task(task));
         self.deliver_mail(&mut scratch.notified);
+        self.common.budget.enforce_past(0);
+        self.enforce_budget_past = 0;
         self.trim_pool();
         self.advance_stop();
 
@@ -283,9 +287,7 @@ impl Reactor {
             (Outcome::Unfinished, _) => self.unfinished.push(slot),
             (Outcome::Closed, _) => log::discard(self.remove(slot)),
         }
-        if self.common.budget.is_exceeded() {
-            self.common.budget.enforce();
-        }
+        self.enforce_budget_past = self.common.budget.enforce_past(self.enforce_budget_past);
     }
 
     fn finish_connect(&mut self, slot: usize, result: Result<Socket>) {

@@ -4,6 +4,8 @@ mod address;
 pub(crate) mod fork;
 pub(crate) mod memory;
 pub(crate) mod socket;
+mod stderr;
 pub(crate) mod thread;
 
 pub use address::{Address, IntoAddress};
+pub(crate) use stderr::write_to_stderr;

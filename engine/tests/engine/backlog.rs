@@ -318,3 +318,40 @@ fn a_write_takes_its_own_copy_or_reference() {
     test.set_send_window(None);
     assert!(test.take_sent() == [&[b'a'; 10][..], b"\n", &[b'a'; 100 * KIB], b"\n"].concat());
 }
+
+#[test]
+fn a_backlog_takes_little_more_memory_than_its_bytes() {
+    let block = Buffer::copy_from(&pattern(MIB));
+    let framing = |pipeline: &Pipeline| add!(pipeline, ferrule::codec::LengthField::default());
+    let server = Server::with(on_caller(), small_send_buffer(), framing);
+    let (_client, channel) = server.connect();
+    for _ in 0..256 {
+        channel.write(pattern(4 * KIB)).unwrap();
+        channel.write(block.copy().unwrap().slice(..4 * KIB).unwrap()).unwrap();
+    }
+    server.engine.turn(ms(0)).unwrap();
+    let (backlog, memory) = (channel.backlog().unwrap(), server.engine.stats().buffered_bytes as usize);
+    assert!(backlog > MIB && memory < 2 * backlog, "{memory} bytes of memory for {backlog}");
+    channel.abort().unwrap();
+}
+
+#[test]
+fn a_producer_on_another_loop_cannot_keep_the_writability_event_away() {
+    let (log, other) = (Log::default(), Engine::start(loops(1)).unwrap());
+    let other_loop = other.next_loop().clone();
+    // Each message that is encoded has the other loop write the next, so there is always new mail.
+    let recorded = log.clone();
+    let write_next = move |cx: &mut Context<'_>, message: &Message<'_>| {
+        let (channel, (done, has_written)) = (cx.channel().clone(), std::sync::mpsc::channel());
+        if recorded.count("unwritable") == 0 {
+            other_loop.execute(move || done.send(channel.write(pattern(100 * KIB))).unwrap())?;
+            has_written.recv().unwrap()?;
+        }
+        cx.write(message)
+    };
+    let mut test = TestChannel::new(|it| add!(it, encoder(write_next), log.recorder())).unwrap();
+    test.set_send_window(Some(0));
+    write(&mut test, 100 * KIB).unwrap();
+    assert_eq!(log.count("unwritable"), 1);
+    assert!(test.channel().backlog().unwrap() < MIB, "{:?}", log.all());
+}

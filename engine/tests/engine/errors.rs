@@ -189,3 +189,27 @@ fn panics_in_destructors_do_not_cut_a_close_short() {
     assert_eq!(closed(test.channel()), "peer_closed");
     assert_eq!(log.count("removed"), 1);
 }
+
+#[test]
+fn the_rest_of_a_failed_write_goes_out_only_if_the_error_is_taken() {
+    for (is_taken, expected) in [(false, "a\n"), (true, "a\nc\nsorry\n")] {
+        let split = |cx: &mut Context<'_>, message: &Message<'_>| {
+            message.bytes().split(|byte| *byte == b',').try_for_each(|part| cx.write(part))
+        };
+        let take = move |cx: &mut Context<'_>, error: &Error| {
+            if is_taken { cx.write("sorry") } else { Err(error.clone()) }
+        };
+        let mut test =
+            TestChannel::new(|it| add!(it, Lines::default(), encoder(split), on_error(take))).unwrap();
+        test.channel().write("a,b\nb,c").unwrap();
+        assert_eq!(test.take_sent(), expected.as_bytes());
+    }
+}
+
+#[test]
+fn a_close_that_drops_writes_after_a_failed_one_gives_the_error_as_its_reason() {
+    let mut test = TestChannel::new(|it| add!(it, Lines::default())).unwrap();
+    ["a", "b\nb", "c"].into_iter().for_each(|line| test.channel().write(line).unwrap());
+    test.channel().close().unwrap();
+    assert_eq!((test.take_sent(), reason(&mut test)), (b"a\n".to_vec(), "error"));
+}

@@ -74,7 +74,7 @@ impl Visit<'_> {
             }
             Call::Pause(paused) => self.io.link.flags.set(Flags::PAUSED, paused),
             Call::Flush => {
-                if !self.io.is(Flags::OUTPUT_ENDING) {
+                if !self.io.is(Flags::OUTPUT_ENDING | Flags::DROPS_WRITES) {
                     let (chain, mut wire) = self.wired();
                     chain.announce_outbound(&mut wire, |handler, cx| handler.on_flush(cx));
                 }
@@ -141,6 +141,16 @@ impl Visit<'_> {
         has_work
     }
 
+    fn release_held_back(&mut self) {
+        for (from, message) in std::mem::take(&mut self.port.held_back) {
+            if !self.io.is(Flags::DROPS_WRITES) {
+                let (chain, mut wire) = self.wired();
+                chain.write(&mut wire, from, &[message.as_message()], None);
+            }
+            log::discard(message);
+        }
+    }
+
     #[cold]
     fn raise_write_failures(&mut self) {
         while let Some((at, error)) = self.port.write_failure.take() {
@@ -150,11 +160,13 @@ impl Visit<'_> {
             if !may_offer {
                 wire.host.unhandled_error(&error, true);
             }
-            if !(may_offer && chain.raise_at(&mut wire, at, error)) {
+            if !(may_offer && chain.raise_at(&mut wire, at, error.clone())) {
                 self.io.link.flags |= Flags::DROPS_WRITES;
+                self.io.blame(CloseReason::Error(error));
             }
             let has_written = self.port.write_failure.is_some() || self.io.channel.state().backlog() > queued;
             self.io.link.write_failures += u32::from(has_written);
+            self.release_held_back();
         }
         while let Some(stray) = self.port.strays.pop_front() {
             self.chain.enqueue(self.port, stray.from, stray.item);

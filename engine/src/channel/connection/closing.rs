@@ -6,21 +6,22 @@ use crate::log;
 use crate::pipeline::{CloseReason, Port};
 
 impl Io<'_> {
-    /// Stops all traffic; the visit then finishes the channel. The first cause stays the reason,
-    /// unless it was a plain close and this one has cost bytes.
+    /// Stops all traffic, whatever that costs; the visit then finishes the channel.
     pub(super) fn end(&mut self, port: &mut Port, cause: CloseReason) {
-        if self.has_ended() {
-            return;
+        if !self.has_ended() {
+            self.blame(cause);
+            self.link.flags |= Flags::LOST_BYTES;
+            self.end_cleanly(port);
         }
+    }
+
+    /// The first cause stays the reason, unless it was a plain close and this one has cost bytes.
+    pub(super) fn blame(&mut self, cause: CloseReason) {
+        use CloseReason::{EngineStopped, Local, PeerClosed};
         let reason = &mut self.link.rare().reason;
-        if matches!(
-            reason,
-            None | Some(CloseReason::Local | CloseReason::PeerClosed | CloseReason::EngineStopped)
-        ) {
+        if matches!(reason, None | Some(Local | PeerClosed | EngineStopped)) {
             *reason = Some(cause);
         }
-        self.link.flags |= Flags::LOST_BYTES;
-        self.end_cleanly(port);
     }
 
     /// Stops all traffic, keeping the reason that the close gave.
@@ -48,8 +49,8 @@ impl Visit<'_> {
 
     pub(super) fn begin_closing(&mut self, reason: CloseReason) {
         self.io.link.flags |= Flags::CLOSING;
-        let rare = self.io.link.rare();
-        (rare.reason, rare.watch) = (Some(reason), None);
+        self.io.blame(reason);
+        self.io.link.rare().watch = None;
         self.chain.discard_messages();
         self.end_output();
     }
@@ -108,6 +109,7 @@ impl Visit<'_> {
         while was_open && chain.resume(&mut wire) {}
         chain.dismantle(&mut wire, was_open.then_some(&reason));
         log::discard((self.port.write_failure.take(), std::mem::take(&mut self.port.strays)));
+        log::discard(std::mem::take(&mut self.port.held_back));
         self.break_promises(&refusal);
         self.account_inbound(0);
 

@@ -133,9 +133,10 @@ impl<'a> Io<'a> {
     /// Tells the pipeline whether its writes can go straight into the send buffer.
     #[inline]
     pub(super) fn guard(&self, port: &mut Port) {
-        let is_direct =
-            self.link.backlog_len() == 0 && !self.is(Flags::OUTPUT_ENDING | Flags::FAILED | Flags::ENDED);
-        port.guarded = !is_direct || port.write_failure.is_some();
+        let is_direct = self.link.backlog_len() == 0
+            && !self.is(Flags::OUTPUT_ENDING | Flags::FAILED | Flags::DROPS_WRITES | Flags::ENDED)
+            && port.write_failure.is_none();
+        port.guarded = !is_direct;
         port.send_buffer.set_limit(if is_direct { self.settings().options.high_water_mark } else { 0 });
     }
 
@@ -161,7 +162,7 @@ impl Host for Io<'_> {
         if signals.any(Signals::ENDED) || self.has_ended() {
             return Err(self.channel.refusal());
         }
-        if signals.any(Signals::MAIL) || port.write_failure.is_some() {
+        if signals.any(Signals::MAIL) || port.write_failure.is_some() || !port.held_back.is_empty() {
             return Ok(Admission::Later);
         }
         self.begin_message(port, true).map(|()| Admission::Now)
@@ -177,7 +178,9 @@ impl Host for Io<'_> {
     }
 
     fn send(&mut self, port: &mut Port, parts: &[Message<'_>]) {
-        self.send_or_queue(port, parts);
+        if !self.is(Flags::DROPS_WRITES) {
+            self.send_or_queue(port, parts);
+        }
     }
 
     fn position(&mut self, port: &Port) -> u64 {

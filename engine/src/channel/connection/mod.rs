@@ -144,6 +144,11 @@ impl Visit<'_> {
         self.run_deadlines();
         let is_idle = self.work();
         if !is_idle && !self.io.has_ended() {
+            // However much mail keeps coming, its senders have to hear of the backlog.
+            if self.io.is(Flags::OPENED) {
+                self.keep_promises();
+                self.announce_writability();
+            }
             self.announce_read_complete();
             self.settle_failures();
             self.send_pending();
