@@ -69,9 +69,9 @@ impl Channel {
         self.post(Call::Pause(false))
     }
 
-    /// Sends a user event through the pipeline, from the head.
+    /// Sends a user event through the pipeline, from the head. A pause does not hold it back.
     pub fn fire(&self, event: &Object) -> Result<()> {
-        self.post(Call::Pass(HandlerId::HEAD, Item::Event(event.clone())))
+        self.post(Call::Pass(HandlerId::HEAD, Item::Alert(event.clone())))
     }
 
     /// Sends an error through the pipeline, from the head. If no handler takes it, the channel closes.

@@ -21,6 +21,8 @@ pub(super) enum Phase {
     Inbound,
     /// A decoder's last call, after the peer has ended its side.
     LastInput,
+    /// A timer, or an event that does not wait for messages. Nor do the events that it fires first.
+    Alerting,
     /// The callback is part of a write, a flush or a close that has had its turn in the queue.
     Outbound,
 }
@@ -97,7 +99,16 @@ impl<'a> Context<'a> {
 
     /// Hands a user event to the next handler, in order with the messages passed on.
     pub fn fire(&mut self, event: &Object) {
-        self.pass_item(Item::Event(event.clone()));
+        let is_alert = self.phase == Phase::Alerting
+            && !self.passed.intersects(Passed::SCRATCH | Passed::OBJECT)
+            && self.wire.port.passed.back().is_none_or(|last| matches!(last, Item::Alert(_)));
+        self.pass_item(if is_alert { Item::Alert(event.clone()) } else { Item::Event(event.clone()) });
+    }
+
+    pub(super) fn set_alerting(&mut self, is_alerting: bool) {
+        if is_alerting {
+            self.phase = Phase::Alerting;
+        }
     }
 
     /// Tells the handlers after this one of an error that the channel survives, such as a skipped

@@ -72,7 +72,11 @@ impl Chain {
             return true;
         }
         let index = self.index_of(at).filter(|&index| !self.stages[index].removed);
-        index.map(|index| self.notify(wire, index, |handler, cx| callback(Some(handler), cx))).is_some()
+        let run = |handler: &mut dyn Handler, cx: &mut Context<'_>| {
+            cx.set_alerting(true);
+            callback(Some(handler), cx)
+        };
+        index.map(|index| self.notify(wire, index, run)).is_some()
     }
 
     /// A callback at `index` has failed: nothing that it passed on is delivered.

@@ -112,6 +112,7 @@ impl Chain {
     fn must_wait(&mut self, wire: &Wire<'_>, to: usize, item: &Item) -> bool {
         match item {
             Item::Message(_) => wire.is_halted(),
+            Item::Alert(_) => wire.signals.any(Signals::URGENT),
             _ => {
                 wire.signals.any(Signals::URGENT)
                     || self.gap(to).as_ref().is_some_and(|it| !it.items.is_empty())

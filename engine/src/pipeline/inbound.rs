@@ -62,7 +62,7 @@ impl Chain {
     /// Where an event or an error would overtake what waits, on the way to the next handler that wants it.
     fn queue_ahead(&mut self, from: usize, item: &Item) -> Option<usize> {
         let interest = match item {
-            Item::Message(_) => return None,
+            Item::Message(_) | Item::Alert(_) => return None,
             Item::Event(_) => Interests::EVENT,
             Item::Error { .. } => Interests::ERROR,
         };
@@ -77,9 +77,12 @@ impl Chain {
         match &item {
             Item::Message(message) => self.deliver(wire, from, &message.as_message()),
             Item::Error { error, closes } => _ = self.raise(wire, from, error.clone(), *closes),
-            Item::Event(event) => {
+            Item::Event(event) | Item::Alert(event) => {
                 if let Some(index) = self.next(from, Interests::EVENT) {
-                    self.notify(wire, index, |handler, cx| handler.on_event(cx, event));
+                    self.notify(wire, index, |handler, cx| {
+                        cx.set_alerting(matches!(item, Item::Alert(_)));
+                        handler.on_event(cx, event)
+                    });
                 }
             }
         }

@@ -33,6 +33,9 @@ impl Stage {
 pub(crate) enum Item {
     Message(OwnedMessage),
     Event(Object),
+    /// An event from a timer or from the channel's handle. It has no place among the messages, and does
+    /// not wait for those that a pause holds back: it may be the cue to resume.
+    Alert(Object),
     /// `closes` says what happens if no handler takes it.
     Error {
         error: Error,
@@ -75,7 +78,11 @@ impl Waiting {
 
     pub(super) fn push(&mut self, item: Item) {
         self.item_bytes += item.size();
-        self.items.push_back(item);
+        if let Item::Alert(_) = item {
+            self.items.insert(self.items.partition_point(|it| matches!(it, Item::Alert(_))), item);
+        } else {
+            self.items.push_back(item);
+        }
     }
 
     pub(super) fn pop(&mut self) -> Option<Item> {

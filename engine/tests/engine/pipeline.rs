@@ -266,3 +266,36 @@ fn writes_are_gathered_until_the_turn_ends_or_the_high_mark_is_passed() {
     assert_eq!(log.all(), ["arrived: false", "a\\n", "bcdef\\nghijk\\n"]);
     assert_eq!(read_exactly(&mut client, 4), b"end\n");
 }
+
+#[test]
+fn events_from_the_channel_and_from_timers_pass_messages_that_a_pause_holds_back() {
+    let log = Log::default();
+    let source = on_message(|cx, _| {
+        cx.pass("held");
+        cx.handle().schedule(ms(5), |cx| {
+            cx.fire(&Object::new("timer"));
+            Ok(())
+        })?;
+        cx.channel().pause()
+    });
+    let mut test = test_channel!(source, on_error(|_, _| Ok(())), log.recorder());
+    test.receive(b"first");
+    test.channel().fire(&Object::new("channel")).unwrap();
+    test.advance(ms(5));
+    assert_eq!(log.all()[2..], ["event channel", "event timer"]);
+    test.channel().resume().unwrap();
+    test.run();
+    assert_eq!(log.count("message held"), 1);
+}
+
+#[test]
+fn an_error_raised_on_the_channel_closes_it_while_messages_are_held_back() {
+    let source = on_message(|cx, message| {
+        cx.pass(message);
+        cx.channel().pause()
+    });
+    let mut test = test_channel!(source, Log::default().recorder());
+    test.receive(b"held");
+    test.channel().raise(Error::handler("from outside")).unwrap();
+    assert_eq!(reason(&mut test), "error");
+}

@@ -6,7 +6,7 @@ use super::Visit;
 use super::link::Flags;
 use crate::channel::mail::{Body, Call, Mail, Write};
 use crate::log;
-use crate::pipeline::{CloseReason, Edit, Host, Message, Signals, Slot};
+use crate::pipeline::{CloseReason, Edit, HandlerId, Host, Item, Message, Signals, Slot};
 
 /// An error callback that answers this many failed writes in a row with a write is most likely
 /// causing them.
@@ -57,6 +57,10 @@ impl Visit<'_> {
     fn run_call(&mut self, call: Call, mail: &mut Mail) {
         match call {
             Call::Write(write) => self.run_write(write, mail),
+            Call::Pass(HandlerId::HEAD, Item::Error { error, .. }) if self.io.is(Flags::OPENED) => {
+                let (chain, mut wire) = self.wired();
+                chain.raise_at(&mut wire, HandlerId::HEAD, error);
+            }
             Call::Pass(from, item) => {
                 self.chain.enqueue(self.port, from, item);
                 // Events go out before the next call; messages wait, as that call may be a pause.
