@@ -11,6 +11,8 @@
  * Errors      A status other than FERRULE_OK leaves its details in ferrule_last_error().
  * Arguments   A pointer may be NULL only where the comment says so, whatever its length. Strings are
  *             UTF-8. Times are milliseconds.
+ * Results     Callbacks and destructors may run, on another thread, before a call has stored its results.
+ *             Off a loop's thread, receive them in variables that those neither read nor free.
  * Structs     Options and handlers start with their size, and calls that fill a struct take its size,
  *             so a program runs with an older or newer library.
  */
@@ -1257,7 +1259,8 @@ ferrule_status ferrule_timer_release(ferrule_timer timer);
  *
  * `channel`, unless NULL, gets the channel, which takes writes at once. `promise`, unless NULL, gets a new
  * promise that is kept after the open event; a refusal and a failed `setup` go there, and cancelling it
- * gives up the connect. Any thread.
+ * gives up the connect. A failure destroys the state of the handlers that `setup` added, perhaps within
+ * this call, so neither result may point into that. Any thread.
  */
 ferrule_status ferrule_engine_connect(ferrule_engine engine,
                                       const char *address,
