@@ -5,6 +5,7 @@ mod options;
 mod stopping;
 
 use std::num::NonZero;
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{self, Arc};
 use std::thread::{self, JoinHandle};
@@ -71,7 +72,7 @@ impl Engine {
         let channel =
             TurnLimits { messages: options.messages_per_turn, read_bytes: options.read_bytes_per_turn };
         let limits = Limits { channel, accepts: options.accepts_per_turn, tasks: options.tasks_per_turn };
-        let common = Common::new(options.memory_budget, limits, hooks);
+        let common = Common::new(options.memory_budget, options.descriptor_floor as RawFd, limits, hooks);
 
         let (stopped, running) = Running::new();
         let threads = Mutex::new(Threads { running: Some(running.clone()), started: Vec::new() });
@@ -155,13 +156,50 @@ impl Engine {
         setup: impl Fn(&Pipeline) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Listener> {
         let address = address.into_address()?;
+        self.serve(options, connection, setup, || Bound::new(&address, options, connection, &self.common))
+    }
+
+    /// Like [`listen_with`](Self::listen_with), on a socket that is listening already: one from systemd,
+    /// or from a parent that forks its workers. Of `options`, only `own_loop` applies.
+    ///
+    /// The engine takes a copy of the descriptor, and makes the socket non-blocking for all who share it.
+    /// Closing the listener closes only that copy, so others go on accepting.
+    pub fn adopt_listener(
+        &self,
+        socket: &impl AsRawFd,
+        options: &ListenerOptions,
+        connection: &ConnectionOptions,
+        setup: impl Fn(&Pipeline) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<Listener> {
+        self.serve(options, connection, setup, || {
+            Bound::adopt(socket.as_raw_fd(), options, connection, &self.common)
+        })
+    }
+
+    fn serve(
+        &self,
+        options: &ListenerOptions,
+        connection: &ConnectionOptions,
+        setup: impl Fn(&Pipeline) -> Result<()> + Send + Sync + 'static,
+        bind: impl FnOnce() -> Result<Bound>,
+    ) -> Result<Listener> {
         options.validate()?;
         connection.validate()?;
         self.common.check_running()?;
-        let bound = Bound::new(&address, options, connection, &self.common)?;
+        let bound = bind()?;
         let home =
             if options.own_loop { &self.start_loop(self.loops.len(), true)? } else { self.next_loop() };
         bound.serve(home, &self.loops, connection, setup)
+    }
+
+    /// Serves a socket that is connected already, on the next loop; see [`EventLoop::adopt`].
+    pub fn adopt(
+        &self,
+        socket: &impl AsRawFd,
+        options: ConnectionOptions,
+        setup: impl FnOnce(&Pipeline) -> Result<()>,
+    ) -> Result<Connecting> {
+        self.next_loop().adopt(socket, options, setup)
     }
 
     /// Connects with default options, from the next loop; see [`EventLoop::connect`].

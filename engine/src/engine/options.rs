@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::Result;
 use crate::channel::TurnLimits;
 use crate::options::{LARGEST_SIZE, LONGEST_TIME, invalid, options};
+use crate::{Result, sys};
 
 options! {
     /// The options of an engine.
@@ -18,6 +18,9 @@ options! {
         memory_budget: usize = 1 << 30, in 1..=LARGEST_SIZE;
         /// How long stopping waits for channels to send what they have. Default 10 s.
         stop_timeout: Duration = Duration::from_secs(10), in Duration::ZERO..=LONGEST_TIME;
+        /// The lowest number for the engine's sockets, which leaves those below it to a host that uses
+        /// `select`. Each loop's own two descriptors stay low, so that the host can watch them. Default 0.
+        descriptor_floor: usize = 0, in 0..=i32::MAX as usize;
         /// How many messages one channel gets in a turn, and how many queued calls. Default 4096.
         messages_per_turn: usize = TurnLimits::DEFAULT.messages, in 1..=LARGEST_SIZE;
         /// How many bytes one channel reads in a turn. Default 1 MiB.
@@ -27,10 +30,16 @@ options! {
         /// How many tasks a loop runs in a turn, and how many timers. Default 1024.
         tasks_per_turn: usize = 1024, in 1..=LARGEST_SIZE;
     }
-    check: one_loop_on_a_caller
+    check: can_run
 }
 
-fn one_loop_on_a_caller(options: &EngineOptions) -> Result<()> {
+fn can_run(options: &EngineOptions) -> Result<()> {
+    let (floor, limit) = (options.descriptor_floor, sys::descriptor::limit());
+    if floor as u64 >= limit {
+        return Err(invalid(format!(
+            "option descriptor_floor must be below RLIMIT_NOFILE, which is {limit}, not {floor}"
+        )));
+    }
     match options.loops {
         Some(loops @ 2..) if options.on_caller_thread => {
             Err(invalid(format!("option loops must be 1 with on_caller_thread, not {loops}")))

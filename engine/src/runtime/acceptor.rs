@@ -1,18 +1,18 @@
 //! The loop's side of a listener: accepts, and deals the connections out.
 
 use std::io;
-use std::net::Shutdown;
+use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mio::Registry;
 use socket2::Socket;
 
-use super::listener::Bound;
 use super::tasks::Task;
-use super::{EventLoop, Listener, socket_options, stream};
+use super::{Bound, EventLoop, Listener, socket_options, stream};
 use crate::channel::{Connection, Outcome, Settings};
 use crate::log::{self, Level};
+use crate::sys::descriptor;
 use crate::sys::socket::{self as sys, Lent};
 use crate::{Address, Channel, CloseReason, Completer, Pipeline, Result};
 
@@ -26,6 +26,7 @@ pub(super) type Setup = dyn Fn(&Pipeline) -> Result<()> + Send + Sync;
 pub(super) struct Service {
     pub(super) setup: Box<Setup>,
     pub(super) workers: Vec<(EventLoop, Arc<Settings>)>,
+    pub(super) inherits_options: bool,
 }
 
 // The last reference can end on any loop, so the user's destructor is guarded here.
@@ -43,14 +44,34 @@ pub(super) struct Acceptor {
     next_worker: usize,
     /// The last connection's local address, which the next most likely shares.
     local: Arc<Address>,
+    descriptor_floor: RawFd,
+    /// A connection for which there was no descriptor above the floor. It is first in line.
+    unlifted: Option<(Socket, Address)>,
     pub(super) retry_at: Option<Instant>,
     warned_at: Option<Instant>,
 }
 
 impl Acceptor {
-    pub(super) fn new(bound: Bound, listener: Listener, service: Service, closed: Completer<()>) -> Self {
+    pub(super) fn new(
+        bound: Bound,
+        listener: Listener,
+        service: Service,
+        descriptor_floor: RawFd,
+        closed: Completer<()>,
+    ) -> Self {
         let (local, service) = (Arc::new(listener.address().clone()), Arc::new(service));
-        Self { bound, listener, service, closed, next_worker: 0, local, retry_at: None, warned_at: None }
+        Self {
+            bound,
+            listener,
+            service,
+            closed,
+            next_worker: 0,
+            local,
+            descriptor_floor,
+            unlifted: None,
+            retry_at: None,
+            warned_at: None,
+        }
     }
 
     pub(super) fn socket(&self) -> &Socket {
@@ -60,8 +81,8 @@ impl Acceptor {
     pub(super) fn accept(&mut self, budget: usize, now: Instant) -> Outcome {
         self.retry_at = None;
         for _ in 0..budget {
-            match sys::accept(self.socket()) {
-                Ok((socket, peer)) => self.deal(socket, Address::from_system(&peer)),
+            match self.next_connection() {
+                Ok((socket, peer)) => self.deal(socket, peer),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Outcome::Idle,
                 Err(error) if sys::concerns_one_connection(&error) => {}
                 Err(error) => {
@@ -78,6 +99,18 @@ impl Acceptor {
             }
         }
         Outcome::Unfinished
+    }
+
+    fn next_connection(&mut self) -> io::Result<(Socket, Address)> {
+        let (mut socket, peer) = match self.unlifted.take() {
+            Some(waiting) => waiting,
+            None => sys::accept(self.socket()).map(|(socket, peer)| (socket, Address::from_system(&peer)))?,
+        };
+        if let Err(error) = descriptor::lift(&mut socket, self.descriptor_floor) {
+            self.unlifted = Some((socket, peer));
+            return Err(error);
+        }
+        Ok((socket, peer))
     }
 
     fn deal(&mut self, socket: Socket, peer: Address) {
@@ -97,9 +130,8 @@ impl Acceptor {
 
     pub(super) fn close(self, registry: &Registry) {
         stream::deregister(registry, self.socket());
-        // Closing alone would leave it listening for as long as a forked child holds a copy.
-        let _ = self.socket().shutdown(Shutdown::Both);
-        drop((self.bound, self.service));
+        self.bound.close();
+        drop((self.unlifted, self.service));
         self.closed.complete(Ok(()));
     }
 }
@@ -121,8 +153,8 @@ impl Accepted {
         let is_unix = matches!(peer, Address::Unix(_));
         let channel = Channel::new(settings.clone(), peer);
         let prepare = || {
-            if is_unix {
-                socket_options::apply(&socket, &settings.options, false)?;
+            if !service.inherits_options {
+                socket_options::apply(&socket, &settings.options, !is_unix)?;
             }
             channel.set_connected(None, local, Some(Lent::new(&socket)));
             channel.set_up(&service.setup)?;

@@ -1,13 +1,16 @@
 //! Starts a connect, from any thread.
 
+use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
-use super::EventLoop;
+use socket2::Socket;
+
 use super::connector::Connector;
 use super::event_loop::stopped;
 use super::tasks::Task;
+use super::{EventLoop, adopting};
 use crate::options::Options;
-use crate::{Channel, ConnectionOptions, IntoAddress, Pipeline, Promise, Result};
+use crate::{Address, Channel, ConnectionOptions, IntoAddress, Pipeline, Promise, Result};
 
 /// A connect in progress.
 #[derive(Clone, Debug)]
@@ -53,18 +56,44 @@ impl EventLoop {
         let address = address.into_address()?;
         options.validate()?;
         self.0.common.check_running()?;
+        Ok(self.start(address, None, options, setup))
+    }
+
+    /// Like [`connect`](Self::connect), with a socket that is connected already. The channel behaves as
+    /// an accepted one.
+    ///
+    /// The engine takes a copy of the descriptor and makes the socket non-blocking. Close your own.
+    pub fn adopt(
+        &self,
+        socket: &impl AsRawFd,
+        options: ConnectionOptions,
+        setup: impl FnOnce(&Pipeline) -> Result<()>,
+    ) -> Result<Connecting> {
+        options.validate()?;
+        self.0.common.check_running()?;
+        let socket = adopting::adopt(socket.as_raw_fd(), false, &options, &self.0.common)?;
+        Ok(self.start(Address::from_system(&socket.peer_addr()?), Some(socket), options, setup))
+    }
+
+    fn start(
+        &self,
+        address: Address,
+        adopted: Option<Socket>,
+        options: ConnectionOptions,
+        setup: impl FnOnce(&Pipeline) -> Result<()>,
+    ) -> Connecting {
         let deadline = Instant::now() + options.connect_timeout;
-        let channel = Channel::new(self.settings(options, false), address.clone());
+        let channel = Channel::new(self.settings(options, adopted.is_some()), address.clone());
         let to_abort = channel.clone();
         let (promise, opening) =
             Promise::on_loop(self.0.clone(), Some(Box::new(move || drop(to_abort.abort()))));
 
-        let connector = Box::new(Connector::new(channel.clone(), opening, address, deadline));
+        let connector = Box::new(Connector::new(channel.clone(), opening, address, adopted, deadline));
         if let Err(error) = channel.set_up(setup) {
             connector.fail(error);
         } else if let Err(connector) = self.0.inbox.push_with(connector, Task::Connect) {
             connector.fail(stopped());
         }
-        Ok(Connecting { channel, promise })
+        Connecting { channel, promise }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ use socket2::Socket;
 use super::tasks::Task;
 use super::{EventLoop, socket_options, stream};
 use crate::channel::Connection;
+use crate::sys::descriptor;
 use crate::sys::socket::{self as sys, Lent};
 use crate::{Address, Channel, CloseReason, Completer, Error, ErrorKind, Result};
 
@@ -23,6 +25,8 @@ pub(super) struct Connector {
     target: Address,
     /// `None` until the name has been resolved.
     untried: Option<Result<VecDeque<Address>>>,
+    /// A socket of the host's, which stands in for the first attempt.
+    adopted: Option<Socket>,
     attempt: Option<(Address, Socket)>,
     failures: Vec<(Address, io::Error)>,
     /// When to give up the attempt, or to retry.
@@ -41,6 +45,7 @@ impl Connector {
         channel: Channel,
         opening: Completer<Channel>,
         target: Address,
+        adopted: Option<Socket>,
         deadline: Instant,
     ) -> Self {
         let untried = (!matches!(target, Address::Name(..))).then(|| Ok([target.clone()].into()));
@@ -49,6 +54,7 @@ impl Connector {
             opening,
             target,
             untried,
+            adopted,
             attempt: None,
             failures: Vec::new(),
             next_step: deadline,
@@ -77,7 +83,13 @@ impl Connector {
         self.untried = Some(found.map(VecDeque::from));
     }
 
-    pub(super) fn advance(&mut self, registry: &Registry, slot: usize, now: Instant) -> Progress {
+    pub(super) fn advance(
+        &mut self,
+        registry: &Registry,
+        slot: usize,
+        floor: RawFd,
+        now: Instant,
+    ) -> Progress {
         if self.channel.is_given_up() {
             self.drop_attempt(registry);
             let text = format!("the connect to {} was given up", self.target);
@@ -108,7 +120,8 @@ impl Connector {
             let Some(address) = untried.pop_front() else { return Progress::Failed(self.summarise()) };
             // An address that never answers must leave time for the others.
             self.next_step = now + (self.deadline - now) / (untried.len() as u32 + 1);
-            match dial(&address, &self.channel, registry, slot) {
+            let socket = self.adopted.take().map_or_else(|| dial(&address, &self.channel, floor), Ok);
+            match socket.and_then(|socket| stream::register(registry, &socket, slot).map(|()| socket)) {
                 Ok(socket) => self.attempt = Some((address, socket)),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     untried.push_front(address);
@@ -131,7 +144,7 @@ impl Connector {
         };
         let (peer, local) = (Address::from_system(&peer), Address::from_system(&socket.local_addr()?));
         // With nobody listening on a local port, the kernel may pick that very port for our side.
-        if peer == local {
+        if peer == local && peer.port().is_some() {
             return Err(sys::refused());
         }
         self.channel.set_connected(Some(peer), Arc::new(local), Some(Lent::new(socket)));
@@ -173,12 +186,13 @@ impl Connector {
     }
 }
 
-fn dial(address: &Address, channel: &Channel, registry: &Registry, slot: usize) -> io::Result<Socket> {
+fn dial(address: &Address, channel: &Channel, floor: RawFd) -> io::Result<Socket> {
     let address = address.to_system()?;
-    let socket = sys::open(&address)?;
+    let mut socket = sys::open(&address)?;
+    descriptor::lift(&mut socket, floor)?;
     socket_options::apply(&socket, &channel.settings().options, !address.is_unix())?;
     match socket.connect(&address) {
         Err(error) if !sys::is_in_progress(&error) => Err(error),
-        _ => stream::register(registry, &socket, slot).map(|()| socket),
+        _ => Ok(socket),
     }
 }

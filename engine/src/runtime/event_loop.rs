@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ThreadId};
@@ -34,11 +35,17 @@ pub(crate) struct Common {
     pub(crate) process: Process,
     pub(crate) is_stopping: AtomicBool,
     pub(super) limits: Limits,
+    pub(super) descriptor_floor: RawFd,
     pub(super) resolver: Arc<Resolver>,
 }
 
 impl Common {
-    pub(crate) fn new(memory_budget: usize, limits: Limits, hooks: Arc<dyn Hooks>) -> Arc<Self> {
+    pub(crate) fn new(
+        memory_budget: usize,
+        descriptor_floor: RawFd,
+        limits: Limits,
+        hooks: Arc<dyn Hooks>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             budget: Budget::new(memory_budget),
             counters: Arc::default(),
@@ -47,6 +54,7 @@ impl Common {
             process: Process::current(),
             is_stopping: AtomicBool::new(false),
             limits,
+            descriptor_floor,
         })
     }
 

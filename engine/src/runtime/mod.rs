@@ -1,6 +1,8 @@
 //! Event loops on mio, and the sockets that they serve.
 
 mod acceptor;
+mod adopting;
+mod binding;
 mod connect;
 mod connector;
 mod event_loop;
@@ -20,7 +22,7 @@ pub use event_loop::EventLoop;
 pub use hooks::Hooks;
 pub use listener::{Listener, ListenerOptions};
 
+pub(crate) use binding::Bound;
 pub(crate) use event_loop::{Common, Limits};
 pub(crate) use hooks::run_hook;
-pub(crate) use listener::Bound;
 pub(crate) use reactor::Reactor;

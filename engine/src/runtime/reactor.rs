@@ -274,7 +274,7 @@ impl Reactor {
             }
             Entry::Listening(acceptor) => acceptor.accept(self.common.limits.accepts, now),
             Entry::Connecting(connector) => {
-                progress = connector.advance(registry, slot, now);
+                progress = connector.advance(registry, slot, self.common.descriptor_floor, now);
                 Outcome::Idle
             }
         };

@@ -18,7 +18,6 @@ impl Channel {
     }
 }
 
-/// A TCP listener hands all of these down to the sockets that it accepts; a Unix listener does not.
 pub(super) fn apply(socket: &Socket, options: &ConnectionOptions, is_tcp: bool) -> io::Result<()> {
     if let Some(size) = options.send_buffer_size {
         socket.set_send_buffer_size(size)?;

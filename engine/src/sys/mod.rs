@@ -1,6 +1,7 @@
 //! The operating system: the only home of libc calls.
 
 mod address;
+pub(crate) mod descriptor;
 pub(crate) mod fork;
 pub(crate) mod memory;
 pub(crate) mod socket;
