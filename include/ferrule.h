@@ -102,6 +102,10 @@ typedef struct {
      * How many tasks a loop runs in a turn, and how many timers.
      */
     uint64_t tasks_per_turn;
+    /**
+     * The lowest number for the engine's sockets, which leaves those below it to a host that uses select().
+     */
+    uint64_t descriptor_floor;
 } ferrule_engine_options;
 
 /**

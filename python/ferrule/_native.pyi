@@ -652,6 +652,7 @@ class _EngineKeywords(TypedDict, total=False):
     read_bytes_per_turn: int
     accepts_per_turn: int
     tasks_per_turn: int
+    descriptor_floor: int
 
 @final
 class EngineOptions:
@@ -681,6 +682,9 @@ class EngineOptions:
     @property
     def accepts_per_turn(self) -> int:
         """How many connections one listener accepts in a turn. Default 64."""
+    @property
+    def descriptor_floor(self) -> int:
+        """The lowest number for the engine's sockets, for a host that uses `select`. Default 0."""
     @property
     def tasks_per_turn(self) -> int:
         """How many tasks a loop runs in a turn, and how many timers. Default 1024."""

@@ -54,6 +54,8 @@ pub struct ferrule_engine_options {
     pub accepts_per_turn: u64,
     /// How many tasks a loop runs in a turn, and how many timers.
     pub tasks_per_turn: u64,
+    /// The lowest number for the engine's sockets, which leaves those below it to a host that uses select().
+    pub descriptor_floor: u64,
 }
 mirror!(
     ferrule_engine_options = EngineOptions {
@@ -65,6 +67,7 @@ mirror!(
         read_bytes_per_turn,
         accepts_per_turn,
         tasks_per_turn,
+        descriptor_floor,
     }
 );
 

@@ -1,5 +1,6 @@
 //! Makes a listening socket, or adopts one.
 
+use std::net::Shutdown;
 use std::os::fd::RawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -93,9 +94,18 @@ impl Bound {
         socket.listen(asked.backlog.map_or(i32::MAX, |backlog| backlog as i32))?;
         Ok(Self {
             hands_options_down: !system.is_unix(),
+            is_adopted: false,
             _file,
             ..Self::describe(socket, asked, connection)?
         })
+    }
+
+    /// Closing alone would leave the socket listening for as long as a forked child holds a copy.
+    /// For an adopted one that is the point: the other workers go on accepting.
+    pub(super) fn close(self) {
+        if !self.is_adopted {
+            let _ = self.socket.shutdown(Shutdown::Both);
+        }
     }
 
     /// Reads back what the kernel has applied.
@@ -110,7 +120,15 @@ impl Bound {
         };
         let (address, applied) =
             (Address::from_system(&local), socket_options::read_back(&socket, connection)?);
-        Ok(Self { socket, address, options, applied, hands_options_down: false, _file: None })
+        Ok(Self {
+            socket,
+            address,
+            options,
+            applied,
+            hands_options_down: false,
+            is_adopted: true,
+            _file: None,
+        })
     }
 }
 
