@@ -66,6 +66,10 @@ impl SendBuffer {
         self.len
     }
 
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+
     /// Empties the buffer and returns what it held.
     pub(crate) fn take(&mut self) -> &[u8] {
         &self.bytes[..std::mem::take(&mut self.len)]

@@ -242,7 +242,7 @@ impl Reactor {
         entry
     }
 
-    #[inline]
+    #[inline(always)]
     fn move_deadline(&mut self, slot: usize, before: Option<Instant>, after: Option<Instant>) {
         if before != after {
             before.map(|deadline| self.deadlines.remove(&(deadline, slot)));

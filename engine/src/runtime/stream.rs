@@ -48,10 +48,12 @@ impl Stream<'_> {
 }
 
 impl Transport for Stream<'_> {
+    #[inline(always)]
     fn receive(&mut self, first: &mut [u8], second: &mut [u8]) -> io::Result<usize> {
         sys::socket::receive(self.socket()?, first, second)
     }
 
+    #[inline(always)]
     fn send(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         sys::socket::send(self.socket()?, parts)
     }

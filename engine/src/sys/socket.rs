@@ -5,6 +5,7 @@ use std::mem;
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
+use rustix::net::{RecvFlags, SendFlags};
 use socket2::{SockAddr, SockRef, Socket, Type};
 
 /// A non-blocking stream socket for `address`'s family, closed on exec.
@@ -36,21 +37,23 @@ pub(crate) fn reset_by_peer() -> io::Error {
     io::Error::from_raw_os_error(libc::ECONNRESET)
 }
 
+// The two common calls go straight to the kernel. The C library's are cancellation points, which in a
+// process with threads costs two atomic operations each.
+
 /// Fills `first`, and then `second`.
-#[inline]
+#[inline(always)]
 pub(crate) fn receive(mut socket: &Socket, first: &mut [u8], second: &mut [u8]) -> io::Result<usize> {
-    if first.is_empty() {
-        socket.read(second)
-    } else {
-        socket.read_vectored(&mut [IoSliceMut::new(first), IoSliceMut::new(second)])
+    if !first.is_empty() {
+        return socket.read_vectored(&mut [IoSliceMut::new(first), IoSliceMut::new(second)]);
     }
+    Ok(rustix::net::recv(socket, second, RecvFlags::empty())?.0)
 }
 
 /// Sends without raising SIGPIPE.
-#[inline]
+#[inline(always)]
 pub(crate) fn send(socket: &Socket, parts: &[IoSlice<'_>]) -> io::Result<usize> {
     match parts {
-        [only] => socket.send_with_flags(only, libc::MSG_NOSIGNAL),
+        [only] => Ok(rustix::net::send(socket, only, SendFlags::NOSIGNAL)?),
         _ => socket.send_vectored_with_flags(parts, libc::MSG_NOSIGNAL),
     }
 }

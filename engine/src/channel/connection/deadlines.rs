@@ -24,10 +24,14 @@ pub(super) struct Watch {
 }
 
 impl Visit<'_> {
+    #[inline(always)]
+    pub(super) fn has_due_deadline(&self) -> bool {
+        self.io.link.rare.as_ref().and_then(|rare| rare.deadline()).is_some_and(|it| it <= self.io.now)
+    }
+
     #[inline]
     pub(super) fn run_deadlines(&mut self) {
-        let now = self.io.now;
-        if self.io.link.rare.as_ref().and_then(|rare| rare.deadline()).is_some_and(|it| it <= now) {
+        if self.has_due_deadline() {
             self.look_at_progress();
             self.run_timers();
         }

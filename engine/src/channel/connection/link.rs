@@ -15,7 +15,7 @@ use crate::pipeline::{Admission, CloseReason, Completer, HandlerId, Host, Layout
 use crate::{Error, ErrorKind, Result};
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Default)]
+    #[derive(Clone, Copy, Default, PartialEq)]
     pub(super) struct Flags: u32 {
         const READABLE = Readiness::READABLE.bits() as u32;
         const WRITABLE = Readiness::WRITABLE.bits() as u32;
@@ -118,7 +118,7 @@ impl<'a> Io<'a> {
         Self { channel, link, transport, now, taken: mail.map_or((0, 0), |mail| (mail.cost, mail.oversized)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin_visit(&mut self, port: &mut Port, ready: Readiness) {
         self.link.flags |= Flags::from_bits_retain((ready - Readiness::FAILED).bits().into());
         if ready.contains(Readiness::FAILED)

@@ -105,6 +105,7 @@ impl Connection {
         self.link.rare.as_ref()?.deadline()
     }
 
+    #[inline(always)]
     pub(crate) fn visit(
         &mut self,
         transport: &mut dyn Transport,
@@ -138,9 +139,43 @@ struct Visit<'a> {
 }
 
 impl Visit<'_> {
+    #[inline(always)]
     fn run(&mut self, ready: Readiness) -> Outcome {
         self.port.halted = true;
         self.io.begin_visit(self.port, ready);
+        if self.read_and_reply() { Outcome::Idle } else { self.run_all_steps() }
+    }
+
+    /// Most visits are one read and one send. This takes just those steps, because after a system
+    /// call each branch of the others costs several times what it would in a loop. Returns whether
+    /// that was all there was to do.
+    #[inline(always)]
+    fn read_and_reply(&mut self) -> bool {
+        if !self.is_quiet(Flags::READABLE) || !self.io.is(Flags::READABLE) || self.has_due_deadline() {
+            return false;
+        }
+        self.port.halted = false;
+        self.read();
+        if std::mem::replace(&mut self.port.halted, true) || !self.is_quiet(Flags::OWES_READ_COMPLETE) {
+            return false;
+        }
+        if self.announce_read_complete() && (self.settle_failures() || self.chain.has_waiting()) {
+            return false;
+        }
+        self.io.send_gathered(self.port);
+        self.account_inbound(self.chain.held_bytes());
+        self.is_quiet(Flags::empty())
+    }
+
+    /// Whether the channel is open with no mail, no backlog and nothing else afoot but `allowed`.
+    #[inline(always)]
+    fn is_quiet(&self, allowed: Flags) -> bool {
+        let flags = self.io.link.flags - (allowed | Flags::WRITABLE | Flags::WARNED_OF_UNHANDLED);
+        (flags == Flags::OPENED) & self.io.link.backlog.is_none() & !self.signals().any(u8::MAX)
+    }
+
+    #[inline(never)]
+    fn run_all_steps(&mut self) -> Outcome {
         self.run_deadlines();
         let is_idle = self.work();
         if !is_idle && !self.io.has_ended() {

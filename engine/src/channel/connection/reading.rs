@@ -51,7 +51,8 @@ impl Visit<'_> {
         has_worked
     }
 
-    fn read(&mut self) -> bool {
+    #[inline(always)]
+    pub(super) fn read(&mut self) -> bool {
         let io = &mut self.io;
         let frame = self.chain.unfinished_frame().unwrap_or_default();
         let (frame_room, input_room) = (frame.len(), self.input.len().min(self.read_bytes_left));
@@ -87,7 +88,7 @@ impl Visit<'_> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn announce_read_complete(&mut self) -> bool {
         let is_due = self.io.is(Flags::OWES_READ_COMPLETE) && !self.io.is(Flags::CLOSING);
         self.io.link.flags -= Flags::OWES_READ_COMPLETE;

@@ -37,7 +37,7 @@ impl Io<'_> {
         counted > self.settings().options.hard_limit
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_gathered(&mut self, port: &mut Port) {
         if port.send_buffer.len() > 0 {
             self.send_or_queue(port, &[]);
@@ -45,30 +45,44 @@ impl Io<'_> {
     }
 
     /// Sends the send buffer and then `parts` in one call, and queues whatever is left.
+    #[inline(always)]
     pub(super) fn send_or_queue(&mut self, port: &mut Port, parts: &[Message<'_>]) {
-        let gathered = Message::from(port.send_buffer.take());
-        let pieces = || [&gathered].into_iter().chain(parts).filter(|piece| !piece.bytes().is_empty());
         if self.is(Flags::FAILED | Flags::SENT_FIN | Flags::ENDED) {
+            port.send_buffer.take();
             if self.is(Flags::FAILED) {
                 self.link.flags |= Flags::LOST_BYTES;
             }
             return;
         }
-        let (mut sent, mut failure) = (0, None);
-        let (was_idle, start) =
-            (self.link.backlog_len() == 0, self.link.sent + gathered.bytes().len() as u64);
+        let size = port.send_buffer.len() + parts.iter().map(|part| part.bytes().len()).sum::<usize>();
+        let attempt = if self.link.backlog_len() > 0 {
+            None
+        } else if parts.is_empty() {
+            Some(self.transport.send(&[IoSlice::new(port.send_buffer.bytes())]))
+        } else {
+            let pieces = [port.send_buffer.bytes()].into_iter().chain(parts.iter().map(Message::bytes));
+            let pieces = pieces.filter(|piece| !piece.is_empty()).take(MOST_PIECES).map(IoSlice::new);
+            Some(self.transport.send(&pieces.collect::<SmallVec<[_; 4]>>()))
+        };
+        if matches!(attempt, Some(Ok(sent)) if sent == size) {
+            port.send_buffer.take();
+            self.link.sent += size as u64;
+        } else {
+            self.queue_rest(port, parts, attempt);
+        }
+    }
+
+    /// `attempt` is what came of sending; with a backlog there was none.
+    #[inline(never)]
+    fn queue_rest(&mut self, port: &mut Port, parts: &[Message<'_>], attempt: Option<io::Result<usize>>) {
+        let gathered = Message::from(port.send_buffer.take());
+        let (was_idle, start) = (attempt.is_some(), self.link.sent + gathered.bytes().len() as u64);
+        let (mut sent, failure) = match attempt.transpose() {
+            Ok(sent) => (sent.unwrap_or(0), None),
+            Err(error) => (0, Some(error).filter(|error| error.kind() != io::ErrorKind::WouldBlock)),
+        };
+        self.link.sent += sent as u64;
         if was_idle {
-            let slices: SmallVec<[_; 4]> =
-                pieces().take(MOST_PIECES).map(|it| IoSlice::new(it.bytes())).collect();
-            match self.transport.send(&slices) {
-                Ok(count) => sent = count,
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                Err(error) => failure = Some(error),
-            }
-            self.link.sent += sent as u64;
-            if sent == pieces().map(|piece| piece.bytes().len()).sum() {
-                return;
-            }
             // Only a refusal guarantees an event later, so the backlog is tried until one comes.
             self.link.flags.set(Flags::WRITABLE, sent > 0);
         }
@@ -77,7 +91,7 @@ impl Io<'_> {
         if was_idle {
             backlog.message_start = start;
         }
-        for piece in pieces() {
+        for piece in [&gathered].into_iter().chain(parts) {
             let skipped = sent.min(piece.bytes().len());
             backlog.push(&piece.after(skipped), &settings.budget);
             sent -= skipped;
@@ -90,7 +104,7 @@ impl Io<'_> {
     }
 
     /// Sends the backlog until the transport refuses. Returns whether anything changed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send_backlog(&mut self, port: &mut Port) -> bool {
         let can_send = self.link.backlog_len() > 0 && self.is(Flags::WRITABLE);
         if can_send {
@@ -99,6 +113,7 @@ impl Io<'_> {
         can_send
     }
 
+    #[inline(never)]
     fn drain_backlog(&mut self, port: &mut Port) {
         while let Some(backlog) = self.link.backlog.as_mut().filter(|backlog| backlog.len() > 0) {
             let result = self.transport.send(&backlog.front());
