@@ -38,7 +38,7 @@ impl<'a> Message<'a> {
 
     /// The bytes as text.
     pub fn text(&self) -> Result<&'a str> {
-        str::from_utf8(self.bytes).map_err(|error| {
+        simdutf8::compat::from_utf8(self.bytes).map_err(|error| {
             let (size, at) = (self.bytes.len(), error.valid_up_to());
             Error::new(
                 ErrorKind::CorruptFrame,
