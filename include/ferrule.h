@@ -28,6 +28,15 @@
  * The version of this header; ferrule_version() gives the library's.
  */
 #define FERRULE_VERSION "0.1.0"
+#define FERRULE_VERSION_MAJOR 0
+#define FERRULE_VERSION_MINOR 1
+#define FERRULE_VERSION_PATCH 0
+
+/**
+ * The same as one number to compare, in #if too: 1.2.3 is 1002003. See ferrule_version_number().
+ */
+#define FERRULE_VERSION_NUMBER \
+    (FERRULE_VERSION_MAJOR * 1000000 + FERRULE_VERSION_MINOR * 1000 + FERRULE_VERSION_PATCH)
 
 /**
  * Bytes, text or an object, borrowed until the callback returns.
@@ -1072,6 +1081,12 @@ const char *ferrule_last_error_message(void);
 int ferrule_last_errno(void);
 
 /**
+ * Makes this the thread's last error, with a copy of `message`, and returns `status`, which is one of
+ * FERRULE_ERROR_*. A set-up that returns the result fails with that message. Any thread.
+ */
+ferrule_status ferrule_set_last_error(ferrule_status status, const char *message);
+
+/**
  * What went wrong; FERRULE_ERROR_INVALID_ARGUMENT for NULL. The error's thread only.
  */
 ferrule_status ferrule_error_status(const ferrule_error *error);
@@ -1100,6 +1115,11 @@ const char *ferrule_status_name(ferrule_status status);
  * The library's version, such as "1.2.3". The string is static. Any thread.
  */
 const char *ferrule_version(void);
+
+/**
+ * The library's version in the form of FERRULE_VERSION_NUMBER. Any thread.
+ */
+uint32_t ferrule_version_number(void);
 
 /**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
@@ -1339,6 +1359,48 @@ ferrule_status ferrule_listener_close(ferrule_listener listener, ferrule_promise
  * Ends the handle, and leaves the socket listening. Any thread.
  */
 ferrule_status ferrule_listener_release(ferrule_listener listener);
+
+/**
+ * Like ferrule_engine_listen(), on a TCP or Unix socket that listens already: one from systemd, or from a
+ * parent that forks its workers. Of `options`, only own_loop applies.
+ *
+ * The engine takes a copy of `descriptor`, which stays the caller's to close, and makes the socket
+ * non-blocking for all who share it. Closing the listener closes only that copy. Any thread.
+ */
+ferrule_status ferrule_engine_adopt_listener(ferrule_engine engine,
+                                             int descriptor,
+                                             const ferrule_listener_options *options,
+                                             const ferrule_connection_options *connection_options,
+                                             ferrule_setup_fn setup,
+                                             void *user,
+                                             ferrule_destructor destroy,
+                                             ferrule_listener *listener);
+
+/**
+ * Like ferrule_engine_connect(), with a TCP or Unix stream socket that is connected already. The channel
+ * behaves as an accepted one.
+ *
+ * The engine takes a copy of `descriptor`, which stays the caller's to close, and makes the socket
+ * non-blocking. Any thread.
+ */
+ferrule_status ferrule_engine_adopt(ferrule_engine engine,
+                                    int descriptor,
+                                    const ferrule_connection_options *options,
+                                    ferrule_setup_fn setup,
+                                    void *user,
+                                    ferrule_channel *channel,
+                                    ferrule_promise *promise);
+
+/**
+ * Like ferrule_engine_adopt(), for a channel that lives on this loop. Any thread.
+ */
+ferrule_status ferrule_loop_adopt(ferrule_loop event_loop,
+                                  int descriptor,
+                                  const ferrule_connection_options *options,
+                                  ferrule_setup_fn setup,
+                                  void *user,
+                                  ferrule_channel *channel,
+                                  ferrule_promise *promise);
 
 /**
  * The channel's handlers. Any thread.
@@ -2132,6 +2194,12 @@ ferrule_status ferrule_log_set_callback(ferrule_log_level lowest,
  * Sends warnings and errors to stderr again. Any thread.
  */
 ferrule_status ferrule_log_reset(void);
+
+/**
+ * Logs a line as Ferrule does its own: for a task or a timer, which has no caller to fail to. Any thread,
+ * but not from the log's callback.
+ */
+ferrule_status ferrule_log_write(ferrule_log_level level, const char *line);
 
 /**
  * Fills `stats`, whose sizeof is `size`. Any thread.

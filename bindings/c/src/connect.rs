@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use ferrule::Connecting;
+
 use crate::boundary::{CText, guard, offer, required};
 use crate::channel::ferrule_channel;
 use crate::connection_options::ferrule_connection_options;
@@ -53,8 +55,16 @@ pub unsafe extern "C" fn ferrule_loop_connect(
         let options = unsafe { read_options(options) }?;
         let (address, setup) = (address.get("address")?, required("setup", setup)?);
         let connecting = event_loop.get()?.connect(address, options, |it| set_up(setup, it, user))?;
-        offer(channel, || connecting.channel().into());
-        offer(promise, || connecting.promise().clone().into());
+        offer_connecting(&connecting, channel, promise);
         Ok(())
     })
+}
+
+pub(crate) fn offer_connecting(
+    connecting: &Connecting,
+    channel: Option<&mut ferrule_channel>,
+    promise: Option<&mut ferrule_promise>,
+) {
+    offer(channel, || connecting.channel().into());
+    offer(promise, || connecting.promise().clone().into());
 }

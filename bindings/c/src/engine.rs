@@ -1,6 +1,6 @@
 //! Engines: starting, turning and stopping.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -84,12 +84,6 @@ pub struct ferrule_stats {
     pub timers: u64,
     /// The memory that channels hold, as memory_budget counts it.
     pub buffered_bytes: u64,
-}
-
-/// The library's version, such as "1.2.3". The string is static. Any thread.
-#[unsafe(no_mangle)]
-pub extern "C" fn ferrule_version() -> *const c_char {
-    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
 /// Fills `options`, whose sizeof is `size`, with the defaults. Any thread.

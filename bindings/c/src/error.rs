@@ -6,7 +6,7 @@ use std::ptr;
 
 use ferrule::{Error, Result};
 
-use crate::boundary::{CText, c_string};
+use crate::boundary::{CText, c_string, guard};
 use crate::status::{FERRULE_ERROR_INVALID_ARGUMENT, FERRULE_OK, ferrule_status, kind_of, status_of};
 
 /// A failure with its details. Always borrowed: from a callback, or from ferrule_last_error().
@@ -73,6 +73,13 @@ pub extern "C" fn ferrule_last_error_message() -> *const c_char {
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_last_errno() -> c_int {
     LAST.try_with(|last| ferrule_error_errno(last.borrow().as_ref())).unwrap_or(0)
+}
+
+/// Makes this the thread's last error, with a copy of `message`, and returns `status`, which is one of
+/// FERRULE_ERROR_*. A set-up that returns the result fails with that message. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_set_last_error(status: ferrule_status, message: CText) -> ferrule_status {
+    guard(|| Err(from_user(status, message)?))
 }
 
 /// What went wrong; FERRULE_ERROR_INVALID_ARGUMENT for NULL. The error's thread only.

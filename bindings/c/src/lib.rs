@@ -12,6 +12,7 @@ mod user_data;
 mod error;
 
 mod status;
+mod version;
 
 mod engine;
 
@@ -23,6 +24,8 @@ mod address;
 mod connect;
 mod connection_options;
 mod listener;
+
+mod adopt;
 
 mod channel;
 mod channel_data;

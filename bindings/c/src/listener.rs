@@ -24,6 +24,12 @@ pub struct ferrule_listener {
     pub id: u64,
 }
 
+impl From<Listener> for ferrule_listener {
+    fn from(listener: Listener) -> Self {
+        Self { id: LISTENERS.insert(listener) }
+    }
+}
+
 /// The options of a listening socket. Start from ferrule_listener_defaults().
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -78,7 +84,7 @@ pub unsafe extern "C" fn ferrule_engine_listen(
                 .engine
                 .listen_with(address, &options, &connection, move |it| set_up(setup, it, user.pointer()))
         })?;
-        offer(listener, || ferrule_listener { id: LISTENERS.insert(listening) });
+        offer(listener, || listening.into());
         Ok(())
     })
 }

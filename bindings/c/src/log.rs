@@ -3,9 +3,10 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
-use ferrule::log::{Level, Record, set_sink};
+use ferrule::Result;
+use ferrule::log::{Level, Record, set_sink, write};
 
-use crate::boundary::{c_string, guard, required, unknown};
+use crate::boundary::{CText, c_string, guard, required, unknown};
 use crate::status::ferrule_status;
 use crate::user_data::{UserData, ferrule_destructor};
 
@@ -31,6 +32,11 @@ fn number_of(level: Level) -> ferrule_log_level {
     }
 }
 
+fn level_of(number: ferrule_log_level) -> Result<Level> {
+    let level = [Level::Debug, Level::Warning, Level::Error].into_iter().find(|it| number_of(*it) == number);
+    level.ok_or_else(|| unknown("ferrule_log_level", number))
+}
+
 /// Sends the lines of all engines, from the level `lowest` up, to `callback` and not to stderr. `user` is
 /// destroyed once the callback has been replaced or reset. Any thread.
 #[unsafe(no_mangle)]
@@ -42,9 +48,7 @@ pub extern "C" fn ferrule_log_set_callback(
 ) -> ferrule_status {
     guard(|| {
         let callback = required("callback", callback)?;
-        let level =
-            [Level::Debug, Level::Warning, Level::Error].into_iter().find(|it| number_of(*it) == lowest);
-        let level = level.ok_or_else(|| unknown("ferrule_log_level", lowest))?;
+        let level = level_of(lowest)?;
         UserData::hand_over(user, destroy, |user| {
             let sink = move |record: &Record<'_>| {
                 callback(number_of(record.level), c_string(record.message).as_ptr(), user.pointer());
@@ -60,6 +64,16 @@ pub extern "C" fn ferrule_log_set_callback(
 pub extern "C" fn ferrule_log_reset() -> ferrule_status {
     guard(|| {
         set_sink(None);
+        Ok(())
+    })
+}
+
+/// Logs a line as Ferrule does its own: for a task or a timer, which has no caller to fail to. Any thread,
+/// but not from the log's callback.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_log_write(level: ferrule_log_level, line: CText) -> ferrule_status {
+    guard(|| {
+        write(level_of(level)?, None, format_args!("{}", line.get("line")?));
         Ok(())
     })
 }

@@ -86,10 +86,25 @@ static inline ferrule_status await(ferrule_promise promise, ferrule_outcome *out
     return status;
 }
 
+static inline struct sockaddr_in loopback(uint16_t port) {
+    return (struct sockaddr_in){
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+/* A listening socket of the host's own. */
+static inline int plain_listener(uint16_t *port) {
+    int own = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in at = loopback(0);
+    socklen_t size = sizeof at;
+    CHECK(bind(own, (struct sockaddr *)&at, size) == 0 && listen(own, SOMAXCONN) == 0);
+    CHECK(getsockname(own, (struct sockaddr *)&at, &size) == 0);
+    *port = ntohs(at.sin_port);
+    return own;
+}
+
 static inline int dial(uint16_t port) {
     int peer = socket(AF_INET, SOCK_STREAM, 0);
-    struct sockaddr_in to = {
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in to = loopback(port);
     struct timeval patience = {.tv_sec = PATIENCE_MS / 1000};
     CHECK(setsockopt(peer, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0);
     CHECK(connect(peer, (struct sockaddr *)&to, sizeof to) == 0);

@@ -66,7 +66,20 @@ static void a_size_that_no_version_has_is_refused(void) {
     }
 }
 
+static void the_version_is_the_same_in_every_form(void) {
+#if FERRULE_VERSION_NUMBER < 1000
+#error "the number must work in the preprocessor"
+#endif
+    unsigned number = ferrule_version_number();
+    note("%u.%u.%u", number / 1000000, number / 1000 % 1000, number % 1000);
+    NOTED(ferrule_version());
+    note("%d.%d.%d", FERRULE_VERSION_MAJOR, FERRULE_VERSION_MINOR, FERRULE_VERSION_PATCH);
+    NOTED(FERRULE_VERSION);
+    CHECK(number == FERRULE_VERSION_NUMBER);
+}
+
 int main(void) {
+    RUN(the_version_is_the_same_in_every_form);
     RUN(older_options_get_defaults_for_the_rest);
     RUN(an_older_handler_lacks_the_later_callbacks);
     RUN(a_newer_struct_works_while_its_new_fields_are_zero);
