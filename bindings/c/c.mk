@@ -5,7 +5,10 @@ CARGO ?= cargo
 CFLAGS ?= -O2 -g
 
 C_CARGO_OUT := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
-C_SONAME := libferrule.so.$(shell sed -n 's/^version = "\([0-9]*\)\..*/\1/p' Cargo.toml)
+C_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+C_SONAME := libferrule.so.$(firstword $(subst ., ,$(C_VERSION)))
+C_LIBRARY_SOURCES := Cargo.toml Cargo.lock engine/Cargo.toml bindings/c/Cargo.toml bindings/c/build.rs \
+	$(shell find engine/src bindings/c/src)
 C_WARNINGS := -Wall -Wextra -Wpedantic
 C_COMPILE := -std=c99 -D_POSIX_C_SOURCE=200809L $(C_WARNINGS) -Iinclude
 C_SYSTEM_LIBS := -pthread -ldl -lm
@@ -15,21 +18,23 @@ C_EXAMPLES := $(C_EXAMPLE_SOURCES:examples/c/%.c=build/examples/c/%)
 C_TEST_SOURCES := $(wildcard bindings/c/tests/*.c)
 C_TESTS := $(C_TEST_SOURCES:bindings/c/tests/%.c=build/tests/c/%)
 
-.PHONY: c c-cargo build/ferrule.h header lint-c test-c
+.PHONY: c build/ferrule.h header lint-c test-c
 
 c: build/lib/libferrule.so build/lib/libferrule.a $(C_EXAMPLES)
 
-c-cargo:
+# Make decides what is stale, so that `sudo make install` after `make` does not call cargo.
+build/.c-built-$(PROFILE): $(C_LIBRARY_SOURCES)
+	@mkdir -p $(@D)
+	@rm -f build/.c-built-*
 	$(CARGO) build --profile $(PROFILE) -p ferrule-c --lib
+	@touch $@
 
-# Cargo knows what is stale. Copying only a changed library keeps make from linking everything again.
-build/lib/libferrule.a: c-cargo
+build/lib/libferrule.a: build/.c-built-$(PROFILE) packaging/seal-archive
 	@mkdir -p $(@D)
-	@cmp -s $(C_CARGO_OUT)/libferrule_c.a $@ || install -m 644 $(C_CARGO_OUT)/libferrule_c.a $@
+	packaging/seal-archive $(C_CARGO_OUT)/libferrule_c.a $@
 
-build/lib/$(C_SONAME): c-cargo
-	@mkdir -p $(@D)
-	@cmp -s $(C_CARGO_OUT)/libferrule_c.so $@ || install $(C_CARGO_OUT)/libferrule_c.so $@
+build/lib/$(C_SONAME): build/.c-built-$(PROFILE)
+	install -D $(C_CARGO_OUT)/libferrule_c.so $@
 
 build/lib/libferrule.so: | build/lib/$(C_SONAME)
 	ln -sf $(C_SONAME) $@
