@@ -1,12 +1,13 @@
 //! Where warnings go: to a sink, else to a `tracing` subscriber, else to stderr.
 
 use std::fmt::{self, Write as _};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use tracing::subscriber::NoSubscriber;
 
 use crate::Error;
 use crate::error::catch_panic;
+use crate::sys::fork::Heritable;
 
 /// How much a record matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,18 +34,17 @@ pub struct Record<'a> {
 /// Receives records, on any thread and with no engine lock held.
 pub type Sink = Arc<dyn Fn(&Record<'_>) + Send + Sync>;
 
-static SINK: RwLock<Option<(Level, Sink)>> = RwLock::new(None);
+static SINK: Heritable<(Level, Sink)> = Heritable::new();
 
 /// Sends records from the given level up to a sink, for all engines; `None` restores the default.
 pub fn set_sink(sink: Option<(Level, Sink)>) {
-    let previous = std::mem::replace(&mut *SINK.write().unwrap_or_else(PoisonError::into_inner), sink);
-    drop(previous);
+    drop(SINK.replace(sink));
 }
 
 /// Logs one line.
 #[cold]
 pub fn write(level: Level, error: Option<&Error>, text: fmt::Arguments<'_>) {
-    let sink = SINK.read().unwrap_or_else(PoisonError::into_inner).clone();
+    let sink = SINK.get();
     let text = Escaped(text);
     if let Some((lowest, sink)) = sink {
         if level >= lowest {

@@ -119,7 +119,7 @@ impl Channel {
     /// Runs the user's set-up. Its handlers are all in place when the channel opens.
     pub(crate) fn set_up(&self, setup: impl FnOnce(&Pipeline) -> Result<()>) -> Result<()> {
         catch_panic(|| setup(&self.pipeline()))?;
-        if let Some(mail) = &mut self.state().mail {
+        if let Some(mail) = &mut self.lock()?.state.mail {
             mail.end_setup();
         }
         Ok(())

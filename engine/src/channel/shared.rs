@@ -162,6 +162,12 @@ impl Channel {
         made.expect("the table has called back")
     }
 
+    /// Whether this is a forked child, and the channel its parent's.
+    #[inline]
+    pub fn is_inherited(&self) -> bool {
+        !self.0.settings.process.is_current()
+    }
+
     pub(crate) fn settings(&self) -> &Arc<Settings> {
         &self.0.settings
     }
@@ -281,6 +287,9 @@ impl Channel {
 
     /// Ends a channel that never got a connection: no handler hears of it.
     pub(crate) fn abandon(&self, reason: CloseReason) {
+        if self.is_inherited() {
+            return;
+        }
         let mail = self.seal(&reason);
         self.discard_mail(mail, &self.refusal());
         self.release(reason);

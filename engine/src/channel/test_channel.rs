@@ -105,16 +105,19 @@ impl TestChannel {
 
     /// Moves the clock, and runs each timer at its own time.
     pub fn advance(&mut self, time: Duration) {
-        if !self.channel.settings().process.is_current() {
+        self.run();
+        if self.channel.is_inherited() {
             return;
         }
-        self.run();
         let end = self.home.now() + time.min(LONGEST_TIME);
         while let Some(deadline) =
             self.connection.as_ref().and_then(Connection::deadline).filter(|it| *it <= end)
         {
             *self.home.now.lock() = deadline;
             self.run();
+            if self.channel.is_inherited() {
+                return;
+            }
         }
         *self.home.now.lock() = end;
     }
@@ -151,11 +154,8 @@ impl TestChannel {
 
     /// Runs whatever is due.
     pub fn run(&mut self) {
-        if !self.channel.settings().process.is_current() {
-            return;
-        }
         let _in_loop = InLoop::enter(&*self.home);
-        loop {
+        while !self.channel.is_inherited() {
             self.workspace.now = self.home.now();
             self.home.has_mail.store(false, Ordering::SeqCst);
             // As most peers do, this one answers a close by ending its own side.
@@ -188,7 +188,7 @@ impl TestChannel {
 
 impl Drop for TestChannel {
     fn drop(&mut self) {
-        if !self.channel.settings().process.is_current() {
+        if self.channel.is_inherited() {
             return std::mem::forget(self.connection.take());
         }
         let _ = self.channel.abort();

@@ -20,7 +20,7 @@ impl Engine {
         ensure_may_block("turn")?;
         let mut driven = self.driven()?;
         self.loops[0].drive_from_this_thread();
-        turn(&mut driven, timeout);
+        turn(&mut driven, timeout)?;
         Ok(driven.as_ref().inspect(|(reactor, _)| reactor.hand_to_host()).is_some())
     }
 
@@ -41,9 +41,9 @@ impl Engine {
     pub(super) fn drive(&self, timeout: Duration) -> Result<()> {
         let mut driven = self.driven()?;
         let deadline = Instant::now() + timeout.min(LONGEST_TIME);
-        turn(&mut driven, timeout);
+        turn(&mut driven, timeout)?;
         while let Some(left) = deadline.checked_duration_since(Instant::now()).filter(|_| driven.is_some()) {
-            turn(&mut driven, left);
+            turn(&mut driven, left)?;
         }
         driven.as_ref().inspect(|(reactor, _)| reactor.hand_to_host());
         Ok(())
@@ -61,9 +61,10 @@ impl Engine {
     }
 }
 
-fn turn(driven: &mut Driven<'_>, timeout: Duration) {
-    driven.take_if(|(reactor, _)| {
-        reactor.turn(Some(timeout));
-        reactor.has_ended()
-    });
+fn turn(driven: &mut Driven<'_>, timeout: Duration) -> Result<()> {
+    if let Some((reactor, _)) = driven.as_mut() {
+        reactor.turn(Some(timeout))?;
+    }
+    driven.take_if(|(reactor, _)| reactor.has_ended());
+    Ok(())
 }

@@ -93,20 +93,18 @@ impl Engine {
     fn start_loop(&self, index: usize, only_accepts: bool) -> Result<EventLoop> {
         let mut threads = self.owned()?.threads.lock();
         self.common.check_running()?;
-        let mut reactor = Reactor::new(index, &self.common, only_accepts)?;
+        let reactor = Reactor::new(index, &self.common, only_accepts)?;
         let (handle, running, hooks) =
             (reactor.handle().clone(), threads.running.clone(), self.common.hooks.clone());
         let name = if only_accepts { "ferrule-accept".into() } else { format!("ferrule-{index}") };
         let run = move || {
-            while !reactor.has_ended() {
-                reactor.turn(None);
-            }
-            drop(reactor);
+            reactor.run_to_end();
             run_hook(|| hooks.thread_ending());
             drop(running);
         };
-        let thread =
-            sys::thread::spawn(name, run).map_err(|error| Error::io("start a loop's thread", &error))?;
+        let spawn =
+            if self.common.hooks.blocks_signals() { sys::thread::spawn } else { sys::thread::spawn_unmasked };
+        let thread = spawn(name, run).map_err(|error| Error::io("start a loop's thread", &error))?;
         threads.started.retain(|(_, thread)| !thread.is_finished());
         threads.started.push((handle.clone(), thread));
         Ok(handle)

@@ -94,13 +94,11 @@ impl Engine {
         let timeout = self.options.stop_timeout;
         let _ = self.request_stop(timeout);
         let driven = self.owned.as_mut().and_then(|owned| owned.driven.get_mut().ok()?.take());
-        if let Some((mut reactor, _running)) = driven {
+        if let Some((reactor, _running)) = driven {
             if is_loop_thread() {
                 reactor.handle().stop(Instant::now());
             }
-            while !reactor.has_ended() {
-                reactor.turn(None);
-            }
+            reactor.run_to_end();
         }
         if !is_loop_thread()
             && let Err(error) = self.stop_within(timeout)

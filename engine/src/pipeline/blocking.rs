@@ -10,6 +10,7 @@ use crate::{Error, ErrorKind, Result};
 thread_local! {
     // Names the process, so that a child forked from a callback is free to wait.
     static RUNNING_A_LOOP: Cell<Option<RunningLoop>> = const { Cell::new(None) };
+    static TURNS_IN_PROGRESS: Cell<usize> = const { Cell::new(0) };
 }
 
 /// The process, and the address of the loop's executor.
@@ -38,12 +39,16 @@ pub(crate) struct InLoop(Option<RunningLoop>);
 
 impl InLoop {
     pub(crate) fn enter(executor: &dyn Executor) -> Self {
+        TURNS_IN_PROGRESS.set(TURNS_IN_PROGRESS.get() + 1);
         Self(RUNNING_A_LOOP.replace(Some((Process::current(), ptr::from_ref(executor).addr()))))
     }
 }
 
 impl Drop for InLoop {
     fn drop(&mut self) {
-        RUNNING_A_LOOP.set(self.0);
+        // Under coroutines that switch stacks, turns need not end in the reverse of their order.
+        let others = TURNS_IN_PROGRESS.get() - 1;
+        TURNS_IN_PROGRESS.set(others);
+        RUNNING_A_LOOP.set(self.0.or(RUNNING_A_LOOP.get()).filter(|_| others > 0));
     }
 }

@@ -161,6 +161,10 @@ impl Accepted {
             Result::Ok(stream::register(registry, &socket, slot)?)
         };
         if let Err(error) = prepare() {
+            if !settings.process.is_current() {
+                // The set-up has forked, and the connection is the parent's.
+                return None;
+            }
             log::write(Level::Error, Some(&error), format_args!("{channel}: the set-up failed: {error}"));
             channel.abandon(CloseReason::Error(error));
             sys::reset(&socket);

@@ -14,6 +14,12 @@ pub trait Hooks: Send + Sync + 'static {
     /// One of the engine's threads is about to end.
     fn thread_ending(&self) {}
 
+    /// Whether the loops' threads block signals, as they do by default. If not, each keeps the mask of
+    /// the thread that starts it, and so do the threads and processes that its callbacks start.
+    fn blocks_signals(&self) -> bool {
+        true
+    }
+
     /// Finds the addresses of `host`, in the order in which to try them. Never called on a loop's
     /// thread, so it may block. The default is the system's resolver.
     fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {

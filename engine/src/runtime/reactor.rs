@@ -130,12 +130,36 @@ impl Reactor {
     }
 
     /// Waits for work, for at most `longest_wait`, and does it.
-    pub(crate) fn turn(&mut self, longest_wait: Option<Duration>) {
-        let Some(mut scratch) = self.scratch.take() else { return };
+    ///
+    /// Fails in a child that a callback has forked, which must then neither use the reactor nor drop it.
+    pub(crate) fn turn(&mut self, longest_wait: Option<Duration>) -> Result<()> {
+        let Some(mut scratch) = self.scratch.take() else { return Ok(()) };
         self.wait(&mut scratch.events, longest_wait);
         let in_loop = InLoop::enter(&*self.handle.0);
-        (self.workspace.now, self.workspace.is_late_in_turn) = (Instant::now(), false);
+        self.work(&mut scratch);
+        self.scratch = (!self.has_ended).then_some(scratch);
+        run_hook(|| self.common.hooks.turn_ended());
+        drop(in_loop);
+        self.common.process.check()
+    }
 
+    /// Turns until the loop has ended, or in a forked child until the callback that forked has returned.
+    pub(crate) fn run_to_end(mut self) {
+        while !self.has_ended {
+            if self.turn(None).is_err() {
+                return std::mem::forget(self);
+            }
+        }
+    }
+
+    /// Whether a callback has forked and this is the child, which leaves the rest of the turn undone.
+    #[inline]
+    pub(super) fn is_inherited(&self) -> bool {
+        !self.common.process.is_current()
+    }
+
+    fn work(&mut self, scratch: &mut Scratch) {
+        (self.workspace.now, self.workspace.is_late_in_turn) = (Instant::now(), false);
         std::mem::swap(&mut scratch.resumed, &mut self.unfinished);
         scratch.resumed.sort_unstable();
         scratch.resumed.dedup();
@@ -150,17 +174,19 @@ impl Reactor {
         scratch.resumed.drain(..).for_each(|slot| self.visit(slot, Readiness::empty()));
         self.workspace.is_late_in_turn = true;
         self.run_timers();
+        if self.is_inherited() {
+            return;
+        }
         self.handle.0.inbox.take_tasks(self.common.limits.tasks, &mut scratch.tasks);
         scratch.tasks.drain(..).for_each(|task| self.run_task(task));
         self.deliver_mail(&mut scratch.notified);
+        if self.is_inherited() {
+            return;
+        }
         self.common.budget.enforce_past(0);
         self.enforce_budget_past = 0;
         self.trim_pool();
         self.advance_stop();
-
-        self.scratch = (!self.has_ended).then_some(scratch);
-        run_hook(|| self.common.hooks.turn_ended());
-        drop(in_loop);
     }
 
     fn wait(&mut self, events: &mut Events, longest_wait: Option<Duration>) {
@@ -196,6 +222,9 @@ impl Reactor {
             .collect();
         due.into_iter().for_each(|slot| self.visit(slot, Readiness::empty()));
         for _ in 0..self.common.limits.tasks {
+            if self.is_inherited() {
+                break;
+            }
             let Some(timer) = self.timers.pop_due(now) else { break };
             let run = |callback: &mut LoopTimer| {
                 log::run_logged("a timer", || {
@@ -212,6 +241,9 @@ impl Reactor {
 
     fn deliver_mail(&mut self, notified: &mut Vec<u32>) {
         for _ in 0..MAIL_ROUNDS {
+            if self.is_inherited() {
+                break;
+            }
             self.handle.0.inbox.take_notified(notified);
             if notified.is_empty() {
                 break;
@@ -251,12 +283,13 @@ impl Reactor {
     }
 
     pub(super) fn visit(&mut self, slot: usize, ready: Readiness) {
-        let Some(entry) = self.entries.get_mut(slot) else { return };
+        let process = self.common.process;
+        let Some(entry) = self.entries.get_mut(slot).filter(|_| process.is_current()) else { return };
         let (before, registry, now) = (entry.deadline(), self.poll.registry(), self.workspace.now);
         let mut progress = Progress::Waiting;
         let outcome = match entry {
             Entry::Open(connection, socket) => {
-                let mut stream = Stream { socket, registry };
+                let mut stream = Stream { socket, registry, process };
                 catch_panic(|| Ok(connection.visit(&mut stream, &mut self.workspace, ready))).unwrap_or_else(
                     |error| {
                         // A fault of the engine's own. It should still cost no other connection anything.
@@ -278,6 +311,9 @@ impl Reactor {
                 Outcome::Idle
             }
         };
+        if !process.is_current() {
+            return;
+        }
         let after = entry.deadline();
         self.move_deadline(slot, before, after);
         match (outcome, progress) {
@@ -297,6 +333,7 @@ impl Reactor {
             Ok(socket) => match connector.into_connection() {
                 // The slab hands out the slot that was freed last, which the socket is registered with.
                 Some(connection) => self.insert(Entry::Open(connection, Some(socket)), Readiness::all()),
+                None if self.is_inherited() => {}
                 None => stream::deregister(self.poll.registry(), &socket),
             },
         }

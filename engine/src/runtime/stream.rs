@@ -11,6 +11,7 @@ use socket2::Socket;
 
 use crate::channel::{Readiness, Transport};
 use crate::sys;
+use crate::sys::fork::{self, Process};
 
 /// Watches `socket` for good: with edge triggering, no interest ever has to change.
 pub(super) fn register(registry: &Registry, socket: &Socket, slot: usize) -> io::Result<()> {
@@ -38,11 +39,16 @@ pub(super) struct Stream<'a> {
     /// Taken when the channel closes, so that the descriptor is gone before anyone hears of it.
     pub(super) socket: &'a mut Option<Socket>,
     pub(super) registry: &'a Registry,
+    /// A callback may fork, and its child shares both the socket and the poller with the parent.
+    pub(super) process: Process,
 }
 
 impl Stream<'_> {
     #[inline]
     fn socket(&self) -> io::Result<&Socket> {
+        if !self.process.is_current() {
+            return Err(io::Error::other(fork::inherited().to_string()));
+        }
         self.socket.as_ref().ok_or(io::ErrorKind::NotConnected.into())
     }
 }
@@ -64,7 +70,7 @@ impl Transport for Stream<'_> {
 
     fn unacknowledged(&mut self) -> usize {
         // A Unix socket puts what it takes straight into the peer's queue.
-        let tcp = self.socket.as_ref().filter(|socket| !sys::socket::is_unix(socket));
+        let tcp = self.socket().ok().filter(|socket| !sys::socket::is_unix(socket));
         tcp.map_or(0, sys::socket::unacknowledged)
     }
 
@@ -73,7 +79,7 @@ impl Transport for Stream<'_> {
     }
 
     fn close(&mut self, reset: bool) {
-        let Some(socket) = self.socket.take() else { return };
+        let Some(socket) = self.socket.take_if(|_| self.process.is_current()) else { return };
         deregister(self.registry, &socket);
         if reset {
             sys::socket::reset(&socket);

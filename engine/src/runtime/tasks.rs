@@ -27,6 +27,9 @@ pub(super) enum Task {
 
 impl Reactor {
     pub(super) fn run_task(&mut self, task: Task) {
+        if self.is_inherited() {
+            return std::mem::forget(task);
+        }
         let is_stopping = self.stop_at.is_some();
         match task {
             Task::Run(job) => log::run_logged("a task", || {
@@ -80,7 +83,9 @@ impl Reactor {
         let slots: Vec<_> =
             self.entries.iter().filter(|(_, entry)| is_match(entry)).map(|(slot, _)| slot).collect();
         for slot in slots {
-            if let Entry::Listening(acceptor) = self.remove(slot) {
+            if !self.is_inherited()
+                && let Entry::Listening(acceptor) = self.remove(slot)
+            {
                 acceptor.close(self.poll.registry());
             }
         }

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use std::sync::{PoisonError, RwLock};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -78,5 +79,34 @@ impl<T: Default + Send + Sync + 'static> PerProcess<T> {
             // SAFETY: another thread won, so nobody else has seen `fresh`.
             drop(unsafe { Box::from_raw(fresh) });
         }
+    }
+}
+
+/// A global setting that a forked child keeps, and can change whatever other threads were doing with it.
+pub(crate) struct Heritable<T> {
+    /// A box or null. It changes in one step, so a child never finds it half written.
+    value: AtomicPtr<T>,
+    /// Keeps the box from being freed while it is read.
+    lock: PerProcess<RwLock<()>>,
+    shares: PhantomData<RwLock<T>>,
+}
+
+impl<T: Clone> Heritable<T> {
+    pub(crate) const fn new() -> Self {
+        Self { value: AtomicPtr::new(ptr::null_mut()), lock: PerProcess::new(), shares: PhantomData }
+    }
+
+    pub(crate) fn get(&self) -> Option<T> {
+        let _reading = self.lock.get().read().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: `replace` takes the box out only while nobody reads.
+        unsafe { self.value.load(Ordering::Acquire).as_ref() }.cloned()
+    }
+
+    pub(crate) fn replace(&self, value: Option<T>) -> Option<T> {
+        let new = value.map_or(ptr::null_mut(), |value| Box::into_raw(Box::new(value)));
+        let _writing = self.lock.get().write().unwrap_or_else(PoisonError::into_inner);
+        let old = self.value.swap(new, Ordering::AcqRel);
+        // SAFETY: it came from a box, and no reader has it or can find it any more.
+        (!old.is_null()).then(|| *unsafe { Box::from_raw(old) })
     }
 }

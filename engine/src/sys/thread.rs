@@ -22,8 +22,16 @@ pub(crate) fn spawn(name: String, run: impl FnOnce() + Send + 'static) -> io::Re
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
     }
-    let thread = Builder::new().name(name).stack_size(STACK_SIZE).spawn(run);
+    let thread = spawn_unmasked(name, run);
     // SAFETY: `before` was initialised above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
     thread
+}
+
+/// Starts a thread with the caller's signal mask.
+pub(crate) fn spawn_unmasked(
+    name: String,
+    run: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    Builder::new().name(name).stack_size(STACK_SIZE).spawn(run)
 }

@@ -5,6 +5,8 @@ use std::net::TcpStream;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 
 use ferrule::*;
 use socket2::{Domain, Socket, Type};
@@ -76,6 +78,82 @@ fn a_child_gets_errors_from_inherited_handles_and_harms_nothing() {
         client.write_all(b"ping\n").unwrap();
         let _second = server.connect();
         assert_eq!(read_exactly(&mut client, 5), b"ping\n");
+    }
+}
+
+/// Forks inside a callback. The child returns into the engine; the parent waits until it has exited.
+fn fork_and_return() -> bool {
+    // SAFETY: the other tests wait for their turn, and the child ends with its loop.
+    match unsafe { libc::fork() } {
+        -1 => panic!("cannot fork"),
+        0 => return true,
+        child => Child(child).assert_succeeds(),
+    }
+    false
+}
+
+#[test]
+fn a_child_that_returns_from_a_callback_leaves_the_parents_loop_alone() {
+    let _alone = alone();
+    let parent = std::process::id();
+    for options in [loops(1), on_caller()] {
+        for (place, child_fails) in
+            ["set-up", "message", "task"].into_iter().flat_map(|it| [(it, false), (it, true)])
+        {
+            let (forked, forks) = mpsc::channel();
+            let fork_in = move |here| {
+                if here == place && fork_and_return() && child_fails {
+                    return Err(Error::handler("in the child"));
+                }
+                forked.send(here).map_err(Error::handler)
+            };
+            let server = Server::with(options.clone(), Default::default(), move |pipeline| {
+                fork_in("set-up")?;
+                let fork_in = fork_in.clone();
+                let reply = move |cx: &mut Context<'_>, _: &Message<'_>| {
+                    cx.write("once")?;
+                    fork_in("message")?;
+                    let (fork_in, channel) = (fork_in.clone(), cx.channel().clone());
+                    let last = move || drop(fork_in("task").and_then(|()| channel.close()));
+                    cx.channel().event_loop().unwrap().execute(last)
+                };
+                add!(pipeline, on_message(reply))
+            });
+            let mut client = dial(server.listener.address());
+            client.write_all(b"x").unwrap();
+            eventually("the channel had closed", || {
+                let waited = server.engine.wait(ms(1));
+                if std::process::id() != parent {
+                    let is_refused = waited.is_err_and(|error| error.kind() == ErrorKind::Forked);
+                    // SAFETY: it only ends the process.
+                    unsafe { libc::_exit((!is_refused).into()) }
+                }
+                server.engine.stats().closed_channels == 1
+            });
+            assert_eq!(read_all(&mut client), b"once", "forked in the {place}");
+            assert!(forks.iter().take(3).eq(["set-up", "message", "task"]));
+        }
+    }
+}
+
+#[test]
+fn a_child_keeps_the_log_sink_and_can_replace_it_whoever_was_logging() {
+    let alone = alone();
+    let is_done = Arc::new(AtomicBool::new(false));
+    let _stop = OnDrop(|| is_done.store(true, Ordering::Relaxed));
+    let is_done = is_done.clone();
+    std::thread::spawn(move || {
+        while !is_done.load(Ordering::Relaxed) {
+            log::write(log::Level::Debug, None, format_args!("busy"));
+        }
+    });
+    for _ in 0..50 {
+        let in_child = || {
+            log::write(log::Level::Warning, None, format_args!("kept"));
+            log::set_sink(None);
+            assert_eq!(alone.log.all(), ["Warning: kept"]);
+        };
+        fork(in_child).assert_succeeds();
     }
 }
 

@@ -178,6 +178,9 @@ impl Visit<'_> {
     fn run_all_steps(&mut self) -> Outcome {
         self.run_deadlines();
         let is_idle = self.work();
+        if self.io.channel.is_inherited() {
+            return Outcome::Idle;
+        }
         if !is_idle && !self.io.has_ended() {
             // However much mail keeps coming, its senders have to hear of the backlog.
             if self.io.is(Flags::OPENED) {
@@ -209,7 +212,7 @@ impl Visit<'_> {
                 has_worked |=
                     self.open() | self.keep_promises() | self.announce_writability() | self.take_input();
             }
-            if self.io.has_ended() {
+            if self.io.has_ended() || self.io.channel.is_inherited() {
                 break;
             }
             let has_worked = has_worked
