@@ -3,7 +3,7 @@ from collections.abc import Callable, MutableMapping
 from types import GenericAlias
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypedDict, TypeVar, final
 
-from _typeshed import ReadableBuffer
+from _typeshed import FileDescriptorLike, ReadableBuffer
 from typing_extensions import Self, TypeVarTuple, Unpack, disjoint_base
 
 from ferrule._handlers import Handler
@@ -97,6 +97,27 @@ class Engine:
         connection: ConnectionOptions | None = None,
     ) -> Listener:
         """Like `listen`, on a Unix socket. A path that starts with `@` is in the abstract namespace."""
+    def adopt_listener(
+        self,
+        socket: FileDescriptorLike,
+        setup: _Setup,
+        *,
+        options: ListenerOptions | None = None,
+        connection: ConnectionOptions | None = None,
+    ) -> Listener:
+        """Like `listen`, on a socket that is listening already. Of `options`, only `own_loop` applies.
+
+        The engine takes a copy of the descriptor, and makes the socket non-blocking for all who share it.
+        Closing the listener closes only that copy, so others go on accepting.
+        """
+    def adopt(
+        self,
+        socket: FileDescriptorLike,
+        setup: _Setup | None = None,
+        *,
+        options: ConnectionOptions | None = None,
+    ) -> Connecting:
+        """`EventLoop.adopt` on the next loop."""
     def connect(
         self, host: str, port: int, setup: _Setup | None = None, *, options: ConnectionOptions | None = None
     ) -> Connecting:
@@ -163,6 +184,17 @@ class EventLoop:
         self, path: _Path, setup: _Setup | None = None, *, options: ConnectionOptions | None = None
     ) -> Connecting:
         """Like `connect`, to a Unix socket."""
+    def adopt(
+        self,
+        socket: FileDescriptorLike,
+        setup: _Setup | None = None,
+        *,
+        options: ConnectionOptions | None = None,
+    ) -> Connecting:
+        """Like `connect`, with a socket that is connected already. The channel behaves as an accepted one.
+
+        The engine takes a copy of the descriptor and makes the socket non-blocking. Close your own.
+        """
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
 
@@ -329,7 +361,10 @@ class Context:
     ) -> None:
         """Emits the parts as one message, without joining them first."""
     def pass_on(self, message: object) -> None:
-        """Hands a message to the next handler, once this callback has returned without an exception."""
+        """Hands a message to the next handler, once this callback has returned without an exception.
+
+        A `bytearray`, `memoryview` or `Buffer` goes on as its bytes, and any other object as itself.
+        """
     def fire(self, event: object) -> None:
         """Hands a user event to the next handler, in order with the messages."""
     def report(self, error: BaseException) -> None:

@@ -194,3 +194,35 @@ def test_a_promise_is_cancelled_by_a_call_or_a_dropped_completer():
     assert cancelled.cancel() and not completer.complete(1)
     for promise in (cancelled, ferrule.Promise.pair()[0]):
         assert isinstance(promise.error, ferrule.CancelledError)
+
+
+@pytest.mark.parametrize("ending", ["complete", "fail", "cancel", "earlier"])
+def test_ctrl_c_in_a_promises_callback_reaches_the_caller(ending):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    promise, completer = ferrule.Promise.pair()
+    if ending == "earlier":
+        completer.complete(None)
+    with pytest.raises(KeyboardInterrupt):
+        promise.on_done(interrupted)
+        promise.cancel() if ending == "cancel" else getattr(completer, ending)(ValueError())
+    assert promise.is_done
+
+
+@pytest.mark.parametrize("number", [-1, 1 << 64])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda number: ferrule.Buffer(capacity=number),
+        lambda number: ferrule.Buffer().read(number),
+        lambda number: setattr(ferrule.Buffer(), "read_index", number),
+        lambda number: channel_with().set_send_window(number),
+        lambda number: channel_with().channel.close(number),
+        ferrule.Channel.from_id,
+        codecs.FixedLength,
+    ],
+)
+def test_a_number_out_of_range_names_the_range(call, number):
+    with pytest.raises(ferrule.InvalidArgumentError, match=rf"from 0 to \d+, not {number}"):
+        call(number)

@@ -1,9 +1,11 @@
 """Callbacks, messages and contexts, on the test channel."""
 
 import array
+import enum
 import functools
 import gc
 import threading
+import tracemalloc
 import weakref
 
 import pytest
@@ -89,7 +91,8 @@ def test_system_exit_reaches_the_thread_that_runs_the_loop():
 
 
 def test_any_object_travels_by_identity():
-    values = [None, 7, {"a": 1}, object()]
+    colour = enum.Enum("Colour", {"RED": "red"}, type=str)
+    values = [None, 7, {"a": 1}, object(), array.array("I", [1]), colour.RED]
     test = channel_with(Calls(lambda ctx, _: [ctx.pass_on(it) for it in values]), codecs.Lines())
     test.receive(b"x")
     assert list(map(id, test.take_messages())) == list(map(id, values))
@@ -118,6 +121,50 @@ def test_a_write_takes_the_bytes_as_they_were(size):
     test.receive(b"x")
     test.set_send_window(None)
     assert test.take_sent() == b"a" * size + array.array("I", [1, 2]).tobytes() + "xyé".encode()
+
+
+def test_a_bytearray_or_a_view_is_passed_on_as_bytes():
+    test = channel_with(Calls(lambda ctx, _: ctx.pass_on(bytearray(b"a\n"))), codecs.Lines())
+    test.receive(b"x")
+    assert test.take_messages() == [b"a"]
+    test = channel_with(Calls(lambda ctx, data: ctx.pass_on(memoryview(data)[1:])), codecs.Lines())
+    test.receive(b"-b\n")
+    assert test.take_messages() == [b"b"]
+
+
+def test_the_copy_that_a_write_makes_is_freed_at_once():
+    recorder, payload = Recorder(), bytearray(10_000)
+    test = channel_with(recorder)
+    write = recorder.ctx.write
+    tracemalloc.start()
+    for _ in range(100):
+        write(payload)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 10 * len(payload) and len(test.take_sent()) == 100 * len(payload)
+
+
+def test_a_removed_handler_can_be_added_again_at_once():
+    heard = []
+    handler = tracer(lambda name, _: heard.append(name))
+    test = channel_with(handler)
+    pipeline = test.channel.pipeline
+    pipeline.remove("Tracer")
+    with pytest.raises(ValueError, match="shareable"):
+        channel_with(handler)
+    pipeline.add(handler)
+    test.run()
+    assert heard == ["on_added", "on_open", "on_removed", "on_added"]
+    with pytest.raises(ValueError, match="shareable"):
+        pipeline.add(handler)
+
+
+def test_native_classes_cannot_be_changed():
+    classes = [it for it in vars(ferrule._native).values() if isinstance(it, type)]
+    assert ferrule.Context in classes
+    for native in classes:
+        with pytest.raises(TypeError, match="immutable"):
+            native.write = print
 
 
 def test_text_that_is_not_unicode_raises_at_the_write():

@@ -1,6 +1,8 @@
 """Exit, signals, logging and fork, each in a process of its own."""
 
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -89,6 +91,110 @@ def test_daemon_threads_may_be_waiting_at_exit():
     """
     result = run_python(*script(body))
     assert (result.returncode, result.stderr) == (0, "")
+
+
+BUSY_DAEMONS = {
+    "value": "engine.stats()",
+    "exception": "test.channel.raise_error(Slow())",
+    "class": "channel_with(type('New', (Echo,), {})())",
+    "destructor": "ferrule.Promise.pair()[1].complete(Slow())",
+    "size": "ferrule.Buffer(capacity=Slow())",
+    "path": "engine.connect_unix(Slow())",
+}
+
+
+@pytest.mark.parametrize("call", BUSY_DAEMONS)
+def test_daemon_threads_may_be_in_python_code_that_ferrule_called_at_exit(call):
+    body = f"""
+        class SlowToFree:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)
+
+        class Slow(Exception):
+            def never_return(self):
+                while True:
+                    started.set()
+
+            __str__ = __del__ = __index__ = __fspath__ = never_return
+
+        def work():
+            while True:
+                {BUSY_DAEMONS[call]}
+                started.set()
+
+        engine, test, started = ferrule.Engine(), channel_with(), threading.Event()
+        for _ in range(4):
+            threading.Thread(target=work, daemon=True).start()
+        started.wait()
+        sys.slow = SlowToFree()
+        sys.exit(3)
+    """
+    result = run_python(*script(body))
+    assert result.returncode == 3, result.stderr
+
+
+def test_a_long_chain_of_promises_can_be_freed():
+    body = """
+        import weakref
+
+        chain = Echo()
+        end = weakref.ref(chain)
+        for _ in range(200_000):
+            promise, completer = ferrule.Promise.pair()
+            completer.complete(chain)
+            chain = promise
+        del chain, promise, completer
+        print(end())
+    """
+    assert run_python(*script(body)).stdout == "None\n"
+
+
+def test_a_thread_locals_destructor_may_run_callbacks_as_its_loop_ends():
+    body = """
+        class Last:
+            def __del__(self):
+                test = channel_with(Calls(lambda ctx, data: ctx.write(bytearray(data))))
+                test.receive(b"x")
+                print(test.take_sent())
+
+        local = threading.local()
+        with ferrule.Engine() as engine:
+            engine.loops[0].call_soon(lambda: setattr(local, "last", Last()))
+    """
+    result = run_python(*script(body))
+    assert (result.returncode, result.stdout, result.stderr) == (0, "b'x'\n", "")
+
+
+def test_what_a_callback_starts_has_the_signal_mask_of_the_engines_maker():
+    body = """
+        import queue, subprocess
+
+        def start():
+            found.put(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+            found.put(subprocess.Popen(["sleep", "10"]))
+
+        found = queue.SimpleQueue()
+        signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGUSR1])
+        with ferrule.Engine() as engine:
+            engine.loops[0].call_soon(start)
+            mask, child = found.get(), found.get()
+            child.terminate()
+            print(mask == {signal.SIGUSR1}, child.wait() == -signal.SIGTERM)
+            os.kill(os.getpid(), signal.SIGUSR1)
+            print(signal.sigwait([signal.SIGUSR1]) == signal.SIGUSR1)
+    """
+    assert run_python(*script(body)).stdout == "True True\nTrue\n"
+
+
+def test_a_signal_that_lands_on_a_loop_reaches_its_handler_and_spares_the_loop():
+    body = """
+        with ferrule.Engine(loops=1) as engine:
+            port, (promise, completer) = serve(engine, Echo).port, ferrule.Promise.pair()
+            signal.signal(signal.SIGTERM, lambda *_: completer.complete("handled"))
+            engine.loops[0].call_later(0.05, signal.raise_signal, signal.SIGTERM)
+            print(promise.wait(), exchange(port, b"x"))
+    """
+    assert run_python(*script(body)).stdout == "handled b'x'\n"
 
 
 def interrupt(process):
@@ -214,3 +320,93 @@ def test_a_child_forked_in_a_callback_cannot_write_to_the_parents_peer():
             print(exchange(serve(engine, lambda: Calls(fork)).port, b"x"))
     """
     assert run_python(*script(body)).stdout == "b'status 0'\n"
+
+
+@pytest.mark.parametrize("on_caller_thread", [False, True])
+@pytest.mark.parametrize("ending", ["return", "raise KeyError", "sys.exit()"])
+def test_a_child_that_leaves_the_callback_leaves_the_parents_loop_alone(spawn, on_caller_thread, ending):
+    body = f"""
+        def fork(ctx, line):
+            os.write(1, line)
+            ctx.write(line)
+            if line == b"b":
+                if os.fork() == 0:
+                    {ending}
+                ctx.write(b"status %d" % os.wait()[1])
+            if line == b"d":
+                engine.request_stop()
+
+        with ferrule.Engine(on_caller_thread={on_caller_thread}) as engine:
+            print(serve(engine, ferrule.codecs.Lines, lambda: Calls(fork)).port, flush=True)
+            try:
+                engine.wait()
+            except ferrule.ForkedError:
+                pass
+    """
+    process = spawn(*script(body))
+    with dial(int(process.stdout.readline())) as peer:
+        peer.sendall(b"a\nb\nc\n")
+        assert receive(peer, 15) == b"a\nb\nstatus 0\nc\n"
+        peer.sendall(b"d\n")
+        assert receive(peer) == b"d\n"
+    assert (process.stdout.read(), process.wait(DEADLINE)) == ("abcd", 0)
+
+
+def test_a_peer_sees_the_end_though_a_child_holds_a_copy_of_the_socket():
+    body = """
+        with ferrule.Engine() as engine:
+            recorder, (wait, release) = Recorder(), os.pipe()
+            peer = dial(serve(engine, lambda: recorder).port)
+            wait_until(lambda: recorder.ctx)
+            if os.fork() == 0:
+                os.close(release)
+                os._exit(len(os.read(wait, 1)))
+            recorder.ctx.close()
+            print(receive(peer))
+            os.close(release)
+            print(os.wait()[1])
+    """
+    assert run_python(*script(body)).stdout == "b''\n0\n"
+
+
+def test_a_listener_can_be_inherited_as_from_systemd(raw_listener):
+    body = """
+        with ferrule.Engine() as engine:
+            engine.adopt_listener(3, lambda it: it.add(Echo()))
+            os.close(3)
+            sys.stdin.read()
+    """
+    command = ["sh", "-c", 'exec "$@" 3>&1 >/dev/null', "sh", sys.executable, *script(body)]
+    with dial(raw_listener.getsockname()[1]) as early:
+        early.sendall(b"waiting")
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=raw_listener) as process:
+            assert receive(early, 7) == b"waiting"
+    assert process.returncode == 0
+
+
+def test_forked_workers_share_a_listener_and_stop_one_by_one():
+    body = """
+        def start_worker(name):
+            ours, theirs = socket.socketpair()
+            if os.fork() == 0:
+                ours.close()
+                with ferrule.Engine() as engine:
+                    engine.adopt_listener(shared, lambda it: it.channel.write(name))
+                    theirs.recv(1)
+                os._exit(0)
+            return ours
+
+        def stop(worker):
+            worker.shutdown(socket.SHUT_WR)
+            return os.wait()[1]
+
+        shared = socket.create_server((HOST, 0))
+        port, first = shared.getsockname()[1], start_worker(b"first")
+        print(exchange(port, b""))
+        second = start_worker(b"second")
+        shared.close()
+        wait_until(lambda: exchange(port, b"") == b"second")
+        print(stop(first), {exchange(port, b"") for _ in range(20)}, stop(second))
+    """
+    result = run_python(*script(body))
+    assert result.stdout == "b'first'\n0 {b'second'} 0\n", result.stderr

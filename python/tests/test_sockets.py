@@ -235,3 +235,35 @@ def test_messages_in_one_read_are_independent_whether_kept_or_not(engine):
     request = b"\n".join(lines) + b"\n"
     assert exchange(serve(engine, codecs.Lines, Passes, lambda: Calls(sample)).port, request) == request
     assert (hashes, kept) == (list(map(hash, lines)), lines[::5])
+
+
+@pytest.mark.parametrize("as_number", [False, True])
+def test_a_listening_socket_is_adopted(engine, raw_listener, as_number):
+    given = raw_listener.fileno() if as_number else raw_listener
+    listener = engine.adopt_listener(given, lambda it: it.add(Echo()))
+    assert listener.address == raw_listener.getsockname()
+    raw_listener.close()
+    assert exchange(listener.port, b"x") == b"x"
+
+
+@pytest.mark.parametrize("on_loop", [False, True])
+def test_a_connected_socket_is_adopted(engine, on_loop):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"early")
+        target = engine.loops[0] if on_loop else engine
+        channel = target.adopt(theirs, lambda it: it.add(Echo())).wait(DEADLINE)
+        theirs.close()
+        assert receive(ours, 5) == b"early"
+    assert channel.closed().wait(DEADLINE).name == "peer_closed"
+
+
+def test_what_cannot_be_adopted_is_refused(engine, raw_listener):
+    with pytest.raises(ferrule.InvalidArgumentError, match="listening, not connected"):
+        engine.adopt(raw_listener)
+    with socket.socket() as idle, pytest.raises(ferrule.InvalidArgumentError, match="not listening"):
+        engine.adopt_listener(idle, print)
+    with pytest.raises(ValueError, match="negative"):
+        engine.adopt(idle)
+    with pytest.raises(TypeError, match="fileno"):
+        engine.adopt("3")

@@ -2,13 +2,29 @@
 
 import contextlib
 import ctypes
+import select
 import socket
+import struct
 import sys
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import CALLBACKS, DEADLINE, HOST, Calls, Echo, dial, exchange, receive, serve, tracer, wait_until
+from support import (
+    CALLBACKS,
+    DEADLINE,
+    HOST,
+    Calls,
+    Echo,
+    dial,
+    exchange,
+    receive,
+    run_python,
+    serve,
+    tracer,
+    wait_until,
+)
 
 import ferrule
 from ferrule import codecs
@@ -20,6 +36,32 @@ needs_gil = pytest.mark.skipif(not has_gil, reason="this Python has no GIL")
 @needs_gil
 def test_there_is_one_loop_under_a_gil(engine):
     assert len(engine.loops) == 1
+
+
+@pytest.mark.skipif(has_gil, reason="under a GIL, Python handlers take turns")
+def test_two_loops_run_python_handlers_in_parallel():
+    # These calls stay attached, so under a GIL the first handler would keep the second out until it gave up.
+    libc, arrivals = ctypes.PyDLL(None), [socket.socketpair() for _ in range(2)]
+
+    def meet(ctx, _):
+        index = ctx.channel.loop.index
+        libc.send(arrivals[index][0].fileno(), b"x", ctypes.c_size_t(1), 0)
+        awaited = struct.pack("ihh", arrivals[1 - index][1].fileno(), select.POLLIN, 0)
+        ready = libc.poll(ctypes.create_string_buffer(awaited), ctypes.c_ulong(1), DEADLINE * 500)
+        ctx.write(b"met" if ready == 1 else b"alone")
+
+    with ferrule.Engine(loops=2) as engine, ThreadPoolExecutor(2) as pool:
+        port = serve(engine, lambda: Calls(meet)).port
+        replies = list(pool.map(exchange, [port] * 2, [b"x"] * 2))
+    for end in (*arrivals[0], *arrivals[1]):
+        end.close()
+    assert replies == [b"met", b"met"]
+
+
+def test_importing_ferrule_leaves_the_gil_as_it_was():
+    report = "print(getattr(sys, '_is_gil_enabled', bool)())"
+    before, after = run_python("-c", f"import sys; {report}; import ferrule; {report}").stdout.split()
+    assert before == after
 
 
 def test_a_thread_local_keeps_counting_and_ends_with_its_loop():

@@ -9,8 +9,9 @@ use pyo3::types::{PyBytes, PyTuple};
 
 use crate::errors::{OrRaise, invalid};
 use crate::message::immutable_bytes;
+use crate::values::unsigned;
 
-#[pyclass(frozen, module = "ferrule")]
+#[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Buffer(pub BufferHandle);
 
 impl From<ferrule::buffer::Buffer> for Buffer {
@@ -75,8 +76,8 @@ impl Buffer {
     fn new(
         py: Python<'_>,
         data: Option<&Bound<'_, PyAny>>,
-        capacity: usize,
-        max_capacity: Option<usize>,
+        #[pyo3(from_py_with = unsigned)] capacity: usize,
+        #[pyo3(from_py_with = unsigned)] max_capacity: Option<usize>,
     ) -> PyResult<Self> {
         let data = data.map(immutable_bytes).transpose()?;
         let data = data.as_ref().map_or(&[][..], |it| it.as_bytes());
@@ -109,7 +110,11 @@ impl Buffer {
     }
 
     #[setter]
-    fn set_max_capacity(&self, py: Python<'_>, limit: Option<usize>) -> PyResult<()> {
+    fn set_max_capacity(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = unsigned)] limit: Option<usize>,
+    ) -> PyResult<()> {
         self.try_with(py, |buffer| buffer.set_max_capacity(limit.unwrap_or(UNLIMITED)))
     }
 
@@ -119,7 +124,7 @@ impl Buffer {
     }
 
     #[setter]
-    fn set_read_index(&self, py: Python<'_>, index: usize) -> PyResult<()> {
+    fn set_read_index(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] index: usize) -> PyResult<()> {
         self.try_with(py, |buffer| buffer.set_read_index(index))
     }
 
@@ -129,7 +134,7 @@ impl Buffer {
     }
 
     #[setter]
-    fn set_write_index(&self, py: Python<'_>, index: usize) -> PyResult<()> {
+    fn set_write_index(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] index: usize) -> PyResult<()> {
         self.try_with(py, |buffer| buffer.set_write_index(index))
     }
 
@@ -151,7 +156,7 @@ impl Buffer {
         self.with(py, AnyBuffer::clear)
     }
 
-    fn reserve(&self, py: Python<'_>, additional: usize) -> PyResult<()> {
+    fn reserve(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] additional: usize) -> PyResult<()> {
         self.try_with(py, |buffer| buffer.reserve(additional))
     }
 
@@ -165,7 +170,7 @@ impl Buffer {
         &self,
         py: Python<'_>,
         value: i128,
-        width: usize,
+        #[pyo3(from_py_with = unsigned)] width: usize,
         byteorder: &str,
         signed: bool,
     ) -> PyResult<()> {
@@ -173,7 +178,7 @@ impl Buffer {
         self.try_with(py, |buffer| buffer.write_int(format, value))
     }
 
-    fn set(&self, index: usize, data: &Bound<'_, PyAny>) -> PyResult<()> {
+    fn set(&self, #[pyo3(from_py_with = unsigned)] index: usize, data: &Bound<'_, PyAny>) -> PyResult<()> {
         let data = immutable_bytes(data)?;
         self.try_with(data.py(), |buffer| buffer.set_bytes(index, data.as_bytes()))
     }
@@ -182,9 +187,9 @@ impl Buffer {
     fn set_int(
         &self,
         py: Python<'_>,
-        index: usize,
+        #[pyo3(from_py_with = unsigned)] index: usize,
         value: i128,
-        width: usize,
+        #[pyo3(from_py_with = unsigned)] width: usize,
         byteorder: &str,
         signed: bool,
     ) -> PyResult<()> {
@@ -193,7 +198,11 @@ impl Buffer {
     }
 
     #[pyo3(signature = (count = None))]
-    fn read<'py>(&self, py: Python<'py>, count: Option<usize>) -> PyResult<Bound<'py, PyBytes>> {
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        #[pyo3(from_py_with = unsigned)] count: Option<usize>,
+    ) -> PyResult<Bound<'py, PyBytes>> {
         self.take(py, 0, count, true)
     }
 
@@ -201,14 +210,20 @@ impl Buffer {
     fn peek<'py>(
         &self,
         py: Python<'py>,
-        count: Option<usize>,
-        offset: usize,
+        #[pyo3(from_py_with = unsigned)] count: Option<usize>,
+        #[pyo3(from_py_with = unsigned)] offset: usize,
     ) -> PyResult<Bound<'py, PyBytes>> {
         self.take(py, offset, count, false)
     }
 
     #[pyo3(signature = (width, byteorder = "big", *, signed = false))]
-    fn read_int(&self, py: Python<'_>, width: usize, byteorder: &str, signed: bool) -> PyResult<i128> {
+    fn read_int(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = unsigned)] width: usize,
+        byteorder: &str,
+        signed: bool,
+    ) -> PyResult<i128> {
         let format = int_format(py, width, byteorder, signed)?;
         self.try_with(py, |buffer| buffer.read_int(format))
     }
@@ -217,25 +232,30 @@ impl Buffer {
     fn peek_int(
         &self,
         py: Python<'_>,
-        width: usize,
+        #[pyo3(from_py_with = unsigned)] width: usize,
         byteorder: &str,
         signed: bool,
-        offset: usize,
+        #[pyo3(from_py_with = unsigned)] offset: usize,
     ) -> PyResult<i128> {
         let format = int_format(py, width, byteorder, signed)?;
         self.try_with(py, |buffer| buffer.peek_int(offset, format))
     }
 
-    fn skip(&self, py: Python<'_>, count: usize) -> PyResult<()> {
+    fn skip(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] count: usize) -> PyResult<()> {
         self.try_with(py, |buffer| buffer.skip(count))
     }
 
     #[pyo3(signature = (start = 0, stop = None))]
-    fn slice(&self, py: Python<'_>, start: usize, stop: Option<usize>) -> PyResult<Self> {
+    fn slice(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = unsigned)] start: usize,
+        #[pyo3(from_py_with = unsigned)] stop: Option<usize>,
+    ) -> PyResult<Self> {
         stop.map_or_else(|| self.0.slice(start..), |stop| self.0.slice(start..stop)).map(Self).or_raise(py)
     }
 
-    fn read_slice(&self, py: Python<'_>, count: usize) -> PyResult<Self> {
+    fn read_slice(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] count: usize) -> PyResult<Self> {
         self.0.read_slice(count).map(Self).or_raise(py)
     }
 

@@ -1,53 +1,30 @@
 //! Calls into the user's Python code.
 
-use std::hint::black_box;
-use std::{mem, ptr, thread};
+use std::ptr;
 
 use ferrule::log::{self, Level};
 use pyo3::exceptions::PyTypeError;
-use pyo3::ffi::{self, PyObject};
+use pyo3::ffi::{self, PyObject, vectorcallfunc};
 use pyo3::prelude::*;
 use pyo3::types::{PyFunction, PyString, PyTuple};
 
 use crate::errors::from_python;
-use crate::interpreter::{Held, attached};
-
-type Vectorcall =
-    unsafe extern "C-unwind" fn(*mut PyObject, *const *mut PyObject, usize, *mut PyObject) -> *mut PyObject;
-
-/// Before 3.14, Python ends a thread that wakes during finalization with `pthread_exit`. Unwinding
-/// into Rust would abort the process, so the thread sleeps here until the process has exited.
-struct SleepIfEnded;
-
-impl Drop for SleepIfEnded {
-    #[cold]
-    fn drop(&mut self) {
-        loop {
-            thread::park();
-        }
-    }
-}
-
-/// Hides a function from the optimiser, which would otherwise assume that it never unwinds.
-fn unwinding(function: ffi::vectorcallfunc) -> Vectorcall {
-    // SAFETY: the two types differ only in allowing unwinding.
-    unsafe { mem::transmute::<ffi::vectorcallfunc, Vectorcall>(black_box(function)) }
-}
+use crate::held::Held;
+use crate::interpreter::attached;
+use crate::thread_exit::guard_thread;
 
 /// # Safety
 /// `entry` must accept `target`, and `arguments` must be live objects.
 #[inline(always)]
 unsafe fn invoke<'py>(
     py: Python<'py>,
-    entry: Vectorcall,
+    entry: vectorcallfunc,
     target: *mut PyObject,
     arguments: &[*mut PyObject],
 ) -> Option<Bound<'py, PyAny>> {
-    let guard = SleepIfEnded;
     // SAFETY: by the caller's promise. The result is a new reference, or null with an exception set.
     unsafe {
         let result = entry(target, arguments.as_ptr(), arguments.len(), ptr::null_mut());
-        mem::forget(guard);
         Bound::from_owned_ptr_or_opt(py, result)
     }
 }
@@ -57,9 +34,10 @@ pub fn call<'py>(
     callable: &Bound<'py, PyAny>,
     arguments: &[Bound<'py, PyAny>],
 ) -> PyResult<Bound<'py, PyAny>> {
+    guard_thread();
     let (py, arguments): (_, Vec<_>) = (callable.py(), arguments.iter().map(Bound::as_ptr).collect());
     // SAFETY: this entry takes any object, and the arguments are borrowed for the length of the call.
-    unsafe { invoke(py, unwinding(ffi::PyObject_VectorcallDict), callable.as_ptr(), &arguments) }
+    unsafe { invoke(py, ffi::PyObject_VectorcallDict, callable.as_ptr(), &arguments) }
         .ok_or_else(|| PyErr::fetch(py))
 }
 
@@ -67,7 +45,7 @@ pub fn call<'py>(
 pub struct Method {
     /// A plain function, or else the method's name.
     pub target: Py<PyAny>,
-    entry: Vectorcall,
+    entry: vectorcallfunc,
 }
 
 impl Method {
@@ -76,10 +54,8 @@ impl Method {
         let is_function = attribute.is_exact_instance_of::<PyFunction>();
         // SAFETY: the attribute is a live object.
         match unsafe { ffi::PyVectorcall_Function(attribute.as_ptr()) }.filter(|_| is_function) {
-            Some(entry) => Self { target: attribute.unbind(), entry: unwinding(entry) },
-            None => {
-                Self { target: name.into_any().unbind(), entry: unwinding(ffi::PyObject_VectorcallMethod) }
-            }
+            Some(entry) => Self { target: attribute.unbind(), entry },
+            None => Self { target: name.into_any().unbind(), entry: ffi::PyObject_VectorcallMethod },
         }
     }
 

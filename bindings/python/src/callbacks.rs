@@ -35,7 +35,7 @@ events! {
 }
 
 /// Kept on the class that it describes, as `_callbacks`.
-#[pyclass(frozen, module = "ferrule._native")]
+#[pyclass(frozen, immutable_type, module = "ferrule._native")]
 pub struct Callbacks {
     class: Py<PyType>,
     methods: [Option<Method>; EVENTS.len()],

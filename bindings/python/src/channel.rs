@@ -16,10 +16,10 @@ use crate::options::ConnectionOptions;
 use crate::pipeline::Pipeline;
 use crate::promise::Promise;
 use crate::timer::{self, Timer};
-use crate::values::{self, from_package};
+use crate::values::{self, from_package, unsigned};
 use crate::waiting::wait;
 
-#[pyclass(frozen, eq, hash, module = "ferrule")]
+#[pyclass(frozen, immutable_type, eq, hash, module = "ferrule")]
 #[derive(PartialEq, Hash)]
 pub struct Channel(pub ferrule::Channel);
 
@@ -32,7 +32,7 @@ impl Channel {
 #[pymethods]
 impl Channel {
     #[staticmethod]
-    fn from_id(py: Python<'_>, id: u64) -> PyResult<Self> {
+    fn from_id(py: Python<'_>, #[pyo3(from_py_with = unsigned)] id: u64) -> PyResult<Self> {
         ferrule::Channel::from_id(id).map(Self).or_raise(py)
     }
 
@@ -175,13 +175,13 @@ impl Channel {
     }
 
     #[pyo3(signature = (code = None))]
-    pub fn close(&self, py: Python<'_>, code: Option<u32>) -> PyResult<()> {
+    pub fn close(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] code: Option<u32>) -> PyResult<()> {
         code.map_or_else(|| self.0.close(), |code| self.0.close_with(CloseReason::User(code)))
             .unless_closed(py)
     }
 
     #[pyo3(signature = (code = None))]
-    fn abort(&self, py: Python<'_>, code: Option<u32>) -> PyResult<()> {
+    fn abort(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] code: Option<u32>) -> PyResult<()> {
         code.map_or_else(|| self.0.abort(), |code| self.0.abort_with(CloseReason::User(code)))
             .unless_closed(py)
     }
@@ -239,7 +239,7 @@ pub fn send_waiting(
     })
 }
 
-#[pyclass(frozen, module = "ferrule")]
+#[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Hold(Mutex<Option<ferrule::Hold>>);
 
 #[pymethods]

@@ -8,6 +8,7 @@ use pyo3::types::{PyDict, PyTuple};
 use crate::errors::OrRaise;
 use crate::message::immutable_bytes;
 use crate::options::from_keywords;
+use crate::values::unsigned;
 
 trait Recipe: Send + Sync {
     fn instantiate(&self) -> Box<dyn Handler>;
@@ -19,7 +20,7 @@ impl<H: Handler + Clone + Sync> Recipe for H {
     }
 }
 
-#[pyclass(frozen, subclass, module = "ferrule.codecs")]
+#[pyclass(frozen, immutable_type, subclass, module = "ferrule.codecs")]
 pub struct Codec {
     recipe: Box<dyn Recipe>,
     /// What the constructor was given, for the repr.
@@ -60,7 +61,7 @@ impl Codec {
 
 macro_rules! codecs_with_only_options {
     ($($name:ident),*) => {$(
-        #[pyclass(frozen, extends = Codec, module = "ferrule.codecs")]
+        #[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.codecs")]
         pub struct $name;
 
         #[pymethods]
@@ -75,7 +76,7 @@ macro_rules! codecs_with_only_options {
 }
 codecs_with_only_options!(LengthField, Lines, Text);
 
-#[pyclass(frozen, extends = Codec, module = "ferrule.codecs")]
+#[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.codecs")]
 pub struct Delimiter;
 
 #[pymethods]
@@ -92,7 +93,7 @@ impl Delimiter {
     }
 }
 
-#[pyclass(frozen, extends = Codec, module = "ferrule.codecs")]
+#[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.codecs")]
 pub struct FixedLength;
 
 #[pymethods]
@@ -101,7 +102,7 @@ impl FixedLength {
     #[pyo3(signature = (length, **options))]
     fn new(
         py: Python<'_>,
-        length: usize,
+        #[pyo3(from_py_with = unsigned)] length: usize,
         options: Option<Bound<'_, PyDict>>,
     ) -> PyResult<PyClassInitializer<Self>> {
         let make = |options| codec::FixedLength::new(length, options);

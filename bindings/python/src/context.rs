@@ -11,21 +11,24 @@ use pyo3::types::{PyBytes, PyTuple};
 
 use crate::call::Callback;
 use crate::channel::{Channel, send_waiting};
+use crate::classes::add_member;
 use crate::decoding::{Window, with_window};
 use crate::errors::{OrRaise, from_exception, invalid, to_python};
-use crate::interpreter::Held;
+use crate::held::Held;
+use crate::interpreter::attached;
 use crate::message::{Outgoing, immutable_bytes, to_object};
 use crate::pipeline::Pipeline;
 use crate::promise::Promise;
 use crate::running::Thread;
 use crate::timer::{self, Timer};
+use crate::values::unsigned;
 
-#[pyclass(frozen, module = "ferrule")]
+#[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Context(pub ContextHandle);
 
 #[inline(always)]
 fn live<R>(context: &Bound<'_, Context>, code: impl FnOnce(&mut ferrule::Context<'_>) -> R) -> Option<R> {
-    Thread::current().borrow(context.as_ptr(), code)
+    Thread::current().borrow(context.as_any(), code)
 }
 
 /// Hands something to the next handler: when the callback returns, or else through the channel's queue.
@@ -44,8 +47,9 @@ fn pass_along(
 
 fn schedule(context: &Bound<'_, Context>, when: ferrule::Schedule, callback: Callback) -> PyResult<Timer> {
     let owner = Held::from(context.clone());
-    let run =
-        move |cx: &mut ferrule::Context<'_>| Thread::current().lend(owner.as_ptr(), cx, || callback.run());
+    let run = move |cx: &mut ferrule::Context<'_>| {
+        attached(|py| Thread::current().lend(owner.bind(py).as_any(), cx, || callback.run()))
+    };
     context.get().0.schedule(when, run).map(Timer).or_raise(context.py())
 }
 
@@ -106,7 +110,7 @@ impl Context {
     }
 
     fn pass_on(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<()> {
-        let message = Outgoing::new(message)?;
+        let message = Outgoing::passed(message)?;
         pass_along(slf, |cx| cx.pass(&message), |handle| handle.pass(&message))
     }
 
@@ -121,7 +125,7 @@ impl Context {
     }
 
     #[pyo3(signature = (code = None))]
-    fn close(&self, py: Python<'_>, code: Option<u32>) -> PyResult<()> {
+    fn close(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] code: Option<u32>) -> PyResult<()> {
         self.channel().close(py, code)
     }
 
@@ -156,7 +160,7 @@ impl Context {
         self.window(py, "is_last_input", |window| window.is_last)
     }
 
-    fn need(&self, py: Python<'_>, total: usize) -> PyResult<()> {
+    fn need(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] total: usize) -> PyResult<()> {
         self.window(py, "need", |window| window.need = total)
     }
 
@@ -186,7 +190,7 @@ pub fn install_write(py: Python<'_>) -> PyResult<()> {
     // SAFETY: the definition lives for ever, and the result is a new reference or null.
     let method =
         unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyDescr_NewMethod(class.as_type_ptr(), definition)) };
-    class.setattr("write", method?)
+    add_member(&class, "write", method?)
 }
 
 unsafe extern "C" fn write(context: *mut PyObject, message: *mut PyObject) -> *mut PyObject {
@@ -215,18 +219,19 @@ fn queue(context: &Bound<'_, Context>, payload: impl Payload) -> ferrule::Result
     context.get().0.write(payload)
 }
 
+/// Tells pyo3 that the thread is attached. It would otherwise put off freeing what this makes.
 #[inline(never)]
 fn write_any(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> bool {
-    match Outgoing::new(message) {
-        Ok(message) => write_payload(context, &message),
-        Err(error) => {
-            error.restore(context.py());
-            false
-        }
-    }
+    let write = |py: Python<'_>| {
+        let converted = catch_panic(|| Ok(Outgoing::new(message))).or_raise(py).and_then(|it| it);
+        converted.map_err(|error| error.restore(py)).is_ok_and(|message| write_payload(context, &message))
+    };
+    // SAFETY: Python calls a method attached.
+    unsafe { Python::attach_unchecked(write) }
 }
 
 #[cold]
-fn raise(py: Python<'_>, error: Error) {
-    to_python(py, &error).restore(py);
+fn raise(_: Python<'_>, error: Error) {
+    // SAFETY: the token proves that the thread is attached.
+    unsafe { Python::attach_unchecked(|py| to_python(py, &error).restore(py)) };
 }

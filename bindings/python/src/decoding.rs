@@ -3,7 +3,7 @@
 //! Copying all the input for each frame would be quadratic. So the decoder sees a window at the start,
 //! as if TCP had split the stream there, and the window doubles for as long as it finds no frame.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use ferrule::{Context, Error, ErrorKind, HandlerId, Result};
 use pyo3::exceptions::PyTypeError;
@@ -27,15 +27,20 @@ pub struct Window {
 }
 
 thread_local! {
-    static WINDOW: Cell<Option<Window>> = const { Cell::new(None) };
+    /// One for each `decode` in progress. Under greenlets they end in any order.
+    static WINDOWS: RefCell<Vec<Window>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Gives `code` the window of the innermost `decode`, if that is the given handler's.
+/// Gives `code` the window of the given handler's `decode`, if that is running on this thread.
 pub fn with_window<R>(handle: &ferrule::ContextHandle, code: impl FnOnce(&mut Window) -> R) -> Option<R> {
-    let mut window = WINDOW.get().filter(|it| it.owner == (handle.channel().id(), handle.id()))?;
-    let result = code(&mut window);
-    WINDOW.set(Some(window));
-    Some(result)
+    let is_its = |window: &&mut Window| window.owner == (handle.channel().id(), handle.id());
+    WINDOWS.with_borrow_mut(|windows| windows.iter_mut().rfind(is_its).map(code))
+}
+
+fn take_window(owner: (u64, HandlerId)) -> Option<Window> {
+    WINDOWS.with_borrow_mut(|windows| {
+        windows.iter().rposition(|it| it.owner == owner).map(|at| windows.remove(at))
+    })
 }
 
 pub struct Framing {
@@ -74,9 +79,9 @@ impl Framing {
             let size = wanted.min(input.len()).min(self.max_frame);
             let is_last = size == input.len() && cx.is_last_input();
             let window = Window { owner, seen, is_last, need: 0, has_passed: false };
-            let outer = WINDOW.replace(Some(window));
+            WINDOWS.with_borrow_mut(|windows| windows.push(window));
             let used = decode(cx, &input[..size]);
-            let Window { need, has_passed, .. } = WINDOW.replace(outer).unwrap_or(window);
+            let Window { need, has_passed, .. } = take_window(owner).unwrap_or(window);
             let used = used?;
             if used > 0 || has_passed {
                 self.expected = 2 * used;

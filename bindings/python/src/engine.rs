@@ -1,6 +1,5 @@
 //! A group of event loops.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +21,7 @@ use crate::{logging, shutdown, waiting};
 /// The longest that `turn` sleeps, so that it notices a signal which reached another thread.
 const LONGEST_TURN: Duration = Duration::from_millis(100);
 
-#[pyclass(frozen, weakref, module = "ferrule")]
+#[pyclass(frozen, immutable_type, weakref, module = "ferrule")]
 pub struct Engine(Arc<ferrule::Engine>);
 
 fn has_gil(py: Python<'_>) -> PyResult<bool> {
@@ -97,12 +96,36 @@ impl Engine {
     #[pyo3(signature = (path, setup, *, options = None, connection = None))]
     fn listen_unix(
         &self,
-        path: PathBuf,
+        path: &Bound<'_, PyAny>,
         setup: Bound<'_, PyAny>,
         options: Option<&ListenerOptions>,
         connection: Option<&ConnectionOptions>,
     ) -> PyResult<Listener> {
-        self.listen_on(unix_address(setup.py(), path)?, setup, options, connection)
+        self.listen_on(unix_address(path)?, setup, options, connection)
+    }
+
+    #[pyo3(signature = (socket, setup, *, options = None, connection = None))]
+    fn adopt_listener(
+        &self,
+        socket: &Bound<'_, PyAny>,
+        setup: Bound<'_, PyAny>,
+        options: Option<&ListenerOptions>,
+        connection: Option<&ConnectionOptions>,
+    ) -> PyResult<Listener> {
+        let (py, socket, setup) = (socket.py(), values::descriptor(socket)?, set_up_with(Some(setup))?);
+        let options = options.map(|it| it.0.clone()).unwrap_or_default();
+        let connection = ConnectionOptions::or_default(connection);
+        self.0.adopt_listener(&socket, &options, &connection, setup).map(Listener).or_raise(py)
+    }
+
+    #[pyo3(signature = (socket, setup = None, *, options = None))]
+    fn adopt<'py>(
+        &self,
+        socket: &Bound<'py, PyAny>,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&ConnectionOptions>,
+    ) -> PyResult<Bound<'py, Connecting>> {
+        self.next_loop().adopt(socket, setup, options)
     }
 
     #[pyo3(signature = (host, port, setup = None, *, options = None))]
@@ -121,7 +144,7 @@ impl Engine {
     fn connect_unix<'py>(
         &self,
         py: Python<'py>,
-        path: PathBuf,
+        path: &Bound<'py, PyAny>,
         setup: Option<Bound<'py, PyAny>>,
         options: Option<&ConnectionOptions>,
     ) -> PyResult<Bound<'py, Connecting>> {
@@ -142,7 +165,7 @@ impl Engine {
     #[pyo3(signature = (timeout = None))]
     fn turn(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<bool> {
         let timeout = values::timeout(py, timeout)?.unwrap_or(LONGEST_TURN).min(LONGEST_TURN);
-        waiting::running_callbacks(|| detached(py, || self.0.turn(timeout)))?.or_raise(py)
+        waiting::running_callbacks(py, || detached(py, || self.0.turn(timeout)))?.or_raise(py)
     }
 
     fn fileno(&self, py: Python<'_>) -> PyResult<i32> {

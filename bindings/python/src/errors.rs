@@ -58,7 +58,7 @@ pub fn to_python(py: Python<'_>, error: &Error) -> PyErr {
 #[cold]
 pub fn from_python(py: Python<'_>, error: PyErr) -> Error {
     if !error.is_instance_of::<PyException>(py) {
-        keep_interrupt(error.clone_ref(py));
+        keep_interrupt(py, error.clone_ref(py));
     }
     from_exception(error.into_value(py).bind(py))
 }

@@ -1,7 +1,5 @@
 //! One of an engine's loops.
 
-use std::path::PathBuf;
-
 use ferrule::{Address, Schedule};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -12,10 +10,10 @@ use crate::options::ConnectionOptions;
 use crate::pipeline::set_up_with;
 use crate::promise::Connecting;
 use crate::timer::{self, Timer};
-use crate::values::{tcp_address, unix_address};
+use crate::values::{descriptor, tcp_address, unix_address};
 use crate::waiting::running_callbacks;
 
-#[pyclass(frozen, eq, module = "ferrule")]
+#[pyclass(frozen, immutable_type, eq, module = "ferrule")]
 #[derive(PartialEq)]
 pub struct EventLoop(pub ferrule::EventLoop);
 
@@ -32,7 +30,7 @@ impl EventLoop {
         options: Option<&ConnectionOptions>,
     ) -> PyResult<Bound<'py, Connecting>> {
         let (options, setup) = (ConnectionOptions::or_default(options), set_up_with(setup)?);
-        Connecting::new(py, &running_callbacks(|| self.0.connect(address, options, setup))?.or_raise(py)?)
+        Connecting::new(py, &running_callbacks(py, || self.0.connect(address, options, setup))?.or_raise(py)?)
     }
 }
 
@@ -91,11 +89,23 @@ impl EventLoop {
     pub fn connect_unix<'py>(
         &self,
         py: Python<'py>,
-        path: PathBuf,
+        path: &Bound<'py, PyAny>,
         setup: Option<Bound<'py, PyAny>>,
         options: Option<&ConnectionOptions>,
     ) -> PyResult<Bound<'py, Connecting>> {
-        self.connect_to(py, unix_address(py, path)?, setup, options)
+        self.connect_to(py, unix_address(path)?, setup, options)
+    }
+
+    #[pyo3(signature = (socket, setup = None, *, options = None))]
+    pub fn adopt<'py>(
+        &self,
+        socket: &Bound<'py, PyAny>,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&ConnectionOptions>,
+    ) -> PyResult<Bound<'py, Connecting>> {
+        let (py, socket) = (socket.py(), descriptor(socket)?);
+        let (options, setup) = (ConnectionOptions::or_default(options), set_up_with(setup)?);
+        Connecting::new(py, &running_callbacks(py, || self.0.adopt(&socket, options, setup))?.or_raise(py)?)
     }
 
     fn __hash__(&self) -> usize {

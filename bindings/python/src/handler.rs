@@ -1,8 +1,6 @@
 //! A Python handler as one of the engine's.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ferrule::{CloseReason, Context, Error, Handler, Interests, Message, MessageKind, Object, Result};
 use pyo3::prelude::*;
@@ -12,17 +10,11 @@ use crate::buffer::Buffer;
 use crate::callbacks::{Callbacks, Event};
 use crate::decoding::Framing;
 use crate::errors::{exception, from_python, invalid};
-use crate::interpreter::{Held, attached};
+use crate::held::Held;
+use crate::interpreter::attached;
 use crate::message::{from_object, incoming};
-use crate::running::Thread;
-use crate::{context, values};
-
-/// The addresses of the handlers that are in a pipeline and not shareable. It is locked only while
-/// attached, so a fork never finds it locked.
-fn claimed() -> MutexGuard<'static, BTreeSet<usize>> {
-    static CLAIMED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
-    CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::running::{Thread, Turn};
+use crate::{claims, context, values};
 
 pub struct PythonHandler {
     object: Held,
@@ -33,12 +25,12 @@ pub struct PythonHandler {
 }
 
 impl PythonHandler {
-    pub fn new(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+    pub fn new(object: &Bound<'_, PyAny>, pipeline: &ferrule::Pipeline) -> PyResult<Self> {
         let callbacks = Callbacks::of(object)?;
         let Callbacks { name, interests, is_shareable, .. } = callbacks.get();
         let framing =
             interests.contains(Interests::DECODE).then(|| Framing::of(object).map(Box::new)).transpose()?;
-        if !is_shareable && !claimed().insert(object.as_ptr().addr()) {
+        if !is_shareable && !claims::claim(object, pipeline) {
             let text = format!(
                 "this {name} is in a pipeline already; make one for each connection, or set shareable = True \
                  on a class that keeps no state for a connection"
@@ -48,7 +40,7 @@ impl PythonHandler {
         Ok(Self { object: object.clone().into(), callbacks: callbacks.into(), context: None, framing })
     }
 
-    /// Calls a method with the context and at most one more argument.
+    /// Calls a method with the context and at most one more argument. A skipped call takes 0 bytes.
     fn call<'py>(
         &mut self,
         py: Python<'py>,
@@ -56,6 +48,10 @@ impl PythonHandler {
         cx: &mut Context<'_>,
         argument: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        if cx.channel().is_inherited() {
+            // An earlier callback has forked, and the parent handles the rest.
+            return Ok(0u8.into_pyobject(py)?.into_any());
+        }
         let context = match &self.context {
             Some(context) => context,
             None => self.context.insert(Bound::new(py, context::Context(cx.handle()))?.into()),
@@ -66,7 +62,7 @@ impl PythonHandler {
             Some(argument) => method.call([object, context, argument]),
             None => method.call([object, context]),
         };
-        Thread::current().lend(context.as_ptr(), cx, call).ok_or_else(|| PyErr::fetch(py))
+        Thread::current().lend(context, cx, call).ok_or_else(|| PyErr::fetch(py))
     }
 
     /// Tells the handler of an event, if its class overrides that.
@@ -88,14 +84,14 @@ impl PythonHandler {
         let (callbacks, thread) = (self.callbacks.get(), Thread::current());
         if message.kind() == MessageKind::Binary
             && !callbacks.wants_buffer
-            && thread.holds_turn.get()
+            && thread.turn.get() == Turn::Attached
             && let (Some(context), Some(method)) = (&self.context, callbacks.method(event))
         {
             // SAFETY: the loop is attached for the whole turn.
             let py = unsafe { Python::assume_attached() };
             let (object, context) = (self.object.bind(py), context.bind(py).as_any());
             let has_returned = thread.spare_bytes.with(py, message.bytes(), |bytes| {
-                thread.lend(context.as_ptr(), cx, || method.call([object, context, bytes])).is_some()
+                thread.lend(context, cx, || method.call([object, context, bytes])).is_some()
             });
             return if has_returned { Ok(()) } else { Err(raised(py)) };
         }
@@ -193,6 +189,9 @@ impl Handler for PythonHandler {
 
 impl Drop for PythonHandler {
     fn drop(&mut self) {
-        let _ = attached(|_| Ok(claimed().remove(&self.object.as_ptr().addr())));
+        let _ = attached(|py| {
+            claims::release(self.object.bind(py));
+            Ok(())
+        });
     }
 }

@@ -1,15 +1,15 @@
 //! Attaches threads to the interpreter: a loop once for each turn, any other thread once for each call.
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ferrule::{Error, ErrorKind, Hooks, is_loop_thread};
 use pyo3::ffi::PyGILState_STATE::{PyGILState_LOCKED, PyGILState_UNLOCKED};
-use pyo3::ffi::{PyGILState_Ensure, PyGILState_GetThisThreadState, PyGILState_Release};
+use pyo3::ffi::{self, PyGILState_Ensure, PyGILState_GetThisThreadState, PyGILState_Release};
 use pyo3::prelude::*;
 
-use crate::running::Thread;
+use crate::running::{Thread, Turn};
+use crate::thread_exit::guard_thread;
 
 /// Set once the interpreter is about to finalize. Attaching from then on could hang or crash.
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
@@ -23,12 +23,8 @@ thread_local! {
 
 /// Runs `code` attached. A loop stays attached until its turn ends.
 pub fn attached<T>(code: impl FnOnce(Python<'_>) -> ferrule::Result<T>) -> ferrule::Result<T> {
-    if !holds_turn() {
-        check_not_exiting()?;
-        if is_loop_thread() {
-            begin_turn();
-        }
-    }
+    guard_thread();
+    let _for_this_call = if Thread::current().turn.get() == Turn::Detached { attach()? } else { None };
     let run = |py: Python<'_>| {
         // A destructor can get here while an exception propagates, and no Python code may run with one set.
         let propagating = PyErr::take(py);
@@ -38,56 +34,76 @@ pub fn attached<T>(code: impl FnOnce(Python<'_>) -> ferrule::Result<T>) -> ferru
         }
         result
     };
-    // SAFETY: the interpreter is running, or this is the thread that finalizes it.
+    // SAFETY: the thread is attached by now; this only lets pyo3 know.
     unsafe { Python::attach_unchecked(run) }
 }
 
-/// Runs `code` detached. Use it in place of `Python::detach`, since the engine may call back meanwhile.
-pub fn detached<T: Send>(py: Python<'_>, code: impl FnOnce() -> T + Send) -> T {
-    struct Resume(bool);
+/// Runs `code` detached. It may use Python only through [`attached`], and so hold objects only as `Held`.
+///
+/// Use it in place of `Python::detach`, since the engine may call back meanwhile. That one also resets
+/// pyo3's count of attachments, which goes negative if a callback switches greenlets.
+pub fn detached<T: Send>(_: Python<'_>, code: impl FnOnce() -> T + Send) -> T {
+    struct Resume(Turn, *mut ffi::PyThreadState);
     impl Drop for Resume {
         fn drop(&mut self) {
             end_turn();
-            set_holds_turn(self.0);
+            // SAFETY: the thread is detached, and this is the state that it left.
+            unsafe { ffi::PyEval_RestoreThread(self.1) };
+            Thread::current().turn.set(self.0);
         }
     }
-    py.detach(|| {
-        let _resume = Resume(set_holds_turn(false));
-        code()
-    })
+    guard_thread();
+    // SAFETY: the token proves that the thread is attached, and `code` cannot have captured it.
+    let _resume = Resume(Thread::current().turn.replace(Turn::Detached), unsafe { ffi::PyEval_SaveThread() });
+    code()
 }
 
-fn holds_turn() -> bool {
-    Thread::current().holds_turn.get()
+/// Unlike `PyGILState_Ensure`, this is safe in a destructor that runs while the thread's state is cleared.
+pub fn is_attached() -> bool {
+    // SAFETY: both may be called on any thread, attached or not.
+    unsafe {
+        let running = ffi::compat::PyThreadState_GetUnchecked();
+        !running.is_null() && running == PyGILState_GetThisThreadState()
+    }
 }
 
-fn set_holds_turn(holds: bool) -> bool {
-    Thread::current().holds_turn.replace(holds)
+/// Detaches a thread that was attached for one call.
+struct Attachment;
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        // SAFETY: this undoes the `Ensure` in `attach`, which found the thread detached.
+        unsafe { PyGILState_Release(PyGILState_UNLOCKED) };
+    }
 }
 
-fn begin_turn() {
-    // SAFETY: the caller has checked that the interpreter can be attached to. Each `Ensure` is undone
-    // once: at once, in `end_turn`, or in `thread_ending`.
+fn attach() -> ferrule::Result<Option<Attachment>> {
+    check_not_exiting()?;
+    if is_attached() {
+        return Ok(None);
+    }
+    // SAFETY: the interpreter is running, or this is the thread that finalizes it. Each `Ensure` is undone
+    // once: by the attachment, in `end_turn`, or in `thread_ending`.
     unsafe {
         let is_new_thread = PyGILState_GetThisThreadState().is_null();
-        if PyGILState_Ensure() == PyGILState_LOCKED {
-            // Python itself runs this loop, as in a test channel, and no hook will end the turn.
-            return PyGILState_Release(PyGILState_LOCKED);
+        PyGILState_Ensure();
+        if !is_loop_thread() {
+            return Ok(Some(Attachment));
         }
         if is_new_thread {
             PyGILState_Ensure();
             KEEPS_STATE.set(true);
         }
     }
-    set_holds_turn(true);
+    Thread::current().turn.set(Turn::Attached);
+    Ok(None)
 }
 
 fn end_turn() {
-    if set_holds_turn(false) {
-        // SAFETY: the thread is attached until the release below.
+    if Thread::current().turn.replace(Turn::Detached) != Turn::Detached {
+        // SAFETY: the thread is attached until the next line.
         drop(Thread::current().spare_bytes.take(unsafe { Python::assume_attached() }));
-        // SAFETY: this undoes the `Ensure` in `begin_turn`, which found the thread detached.
-        unsafe { PyGILState_Release(PyGILState_UNLOCKED) };
+        drop(Attachment);
     }
 }
 
@@ -101,13 +117,16 @@ impl Hooks for TurnHooks {
 
     fn thread_ending(&self) {
         end_turn();
-        if KEEPS_STATE.replace(false) {
-            let _ = attached(|_| {
-                // SAFETY: this undoes the extra `Ensure`, so that leaving `attached` frees the thread state.
-                unsafe { PyGILState_Release(PyGILState_LOCKED) };
-                Ok(())
-            });
+        if KEEPS_STATE.replace(false) && check_not_exiting().is_ok() {
+            // SAFETY: the interpreter is running. This undoes the extra `Ensure`, so that pyo3 frees the
+            // thread state when it detaches.
+            unsafe { Python::attach_unchecked(|_| PyGILState_Release(PyGILState_LOCKED)) };
         }
+    }
+
+    /// Python's own threads block none, and `subprocess` hands the mask on to its children.
+    fn blocks_signals(&self) -> bool {
+        false
     }
 }
 
@@ -127,33 +146,4 @@ pub fn exiting() -> Error {
 
 fn check_not_exiting() -> ferrule::Result<()> {
     if is_exiting() && !FINALIZES.get() { Err(exiting()) } else { Ok(()) }
-}
-
-/// A reference that the engine holds. Unlike a plain `Py`, it is given up at once on any thread.
-pub struct Held<T = PyAny>(ManuallyDrop<Py<T>>);
-
-impl<T> From<Bound<'_, T>> for Held<T> {
-    fn from(object: Bound<'_, T>) -> Self {
-        Self(ManuallyDrop::new(object.unbind()))
-    }
-}
-
-impl<T> std::ops::Deref for Held<T> {
-    type Target = Py<T>;
-
-    #[inline(always)]
-    fn deref(&self) -> &Py<T> {
-        &self.0
-    }
-}
-
-impl<T> Drop for Held<T> {
-    fn drop(&mut self) {
-        // If the interpreter is exiting, the reference is left to it.
-        let _ = attached(|_| {
-            // SAFETY: nothing uses the field after this.
-            unsafe { ManuallyDrop::drop(&mut self.0) };
-            Ok(())
-        });
-    }
 }

@@ -7,7 +7,7 @@ use crate::options::{ConnectionOptions, ListenerOptions};
 use crate::promise::Promise;
 use crate::values;
 
-#[pyclass(frozen, module = "ferrule")]
+#[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Listener(pub ferrule::Listener);
 
 #[pymethods]

@@ -5,7 +5,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::errors::invalid;
-use crate::interpreter::attached;
+use crate::interpreter::{attached, is_attached};
 use crate::values::from_package;
 
 const SHOWN_FRAMES: usize = 8;
@@ -49,11 +49,7 @@ pub fn leak_report(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
 }
 
 pub fn name_python_sites() {
-    buffer::set_site_provider(|| {
-        // SAFETY: this may be called on any thread, attached or not.
-        let is_attached = unsafe { ffi::PyGILState_Check() } == 1;
-        is_attached.then(|| attached(|py| Ok(python_stack(py).ok())).ok()?)?
-    });
+    buffer::set_site_provider(|| is_attached().then(|| attached(|py| Ok(python_stack(py).ok())).ok()?)?);
 }
 
 fn python_stack(py: Python<'_>) -> PyResult<String> {

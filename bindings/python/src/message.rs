@@ -6,11 +6,13 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyByteArray, PyBytes, PyMemoryView, PyString};
 
 use crate::buffer::Buffer;
 use crate::errors::OrRaise;
-use crate::interpreter::{Held, attached};
+use crate::held::Held;
+use crate::interpreter::attached;
+use crate::thread_exit::guard_thread;
 
 impl Foreign for Held {
     fn type_name(&self) -> String {
@@ -60,6 +62,16 @@ impl<'a> Outgoing<'a> {
             Self::Object(to_object(value))
         })
     }
+
+    /// For the next handler, to which an array or a subclass of `str` is more than its bytes.
+    pub fn passed(value: &'a Bound<'_, PyAny>) -> PyResult<Self> {
+        let is_plain = value.is_exact_instance_of::<PyBytes>()
+            || value.is_exact_instance_of::<PyString>()
+            || value.is_exact_instance_of::<Buffer>()
+            || value.is_exact_instance_of::<PyByteArray>()
+            || value.is_exact_instance_of::<PyMemoryView>();
+        if is_plain { Self::new(value) } else { Ok(Self::Object(to_object(value))) }
+    }
 }
 
 impl Payload for Outgoing<'_> {
@@ -81,6 +93,7 @@ fn is_bytes_like(value: &Bound<'_, PyAny>) -> bool {
 /// The bytes of anything with the buffer protocol. All but `bytes` are copied, since an encoder or
 /// another thread could change them while the engine reads.
 pub fn immutable_bytes<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    guard_thread();
     if !is_bytes_like(value) {
         return Err(PyTypeError::new_err(format!(
             "expected a bytes-like object, not {}",

@@ -6,10 +6,13 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat};
 use pyo3::{IntoPyObjectExt, PyTypeInfo};
 
+use crate::classes::add_member;
 use crate::errors::OrRaise;
 use crate::message::immutable_bytes;
+use crate::thread_exit::guard_thread;
 
 pub fn from_keywords<O: Options>(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<O> {
+    guard_thread();
     let mut options = O::default();
     let Some(keywords) = keywords else { return Ok(options) };
     for (name, value) in keywords {
@@ -57,14 +60,14 @@ fn add_properties<Class: PyTypeInfo>(py: Python<'_>, names: &[&str]) -> PyResult
     let (builtins, operator) = (py.import("builtins")?, py.import("operator")?);
     names.iter().try_for_each(|name| {
         let getter = operator.call_method1("methodcaller", ("_read", name))?;
-        py.get_type::<Class>().setattr(name, builtins.call_method1("property", (getter,))?)
+        add_member(&py.get_type::<Class>(), name, builtins.call_method1("property", (getter,))?)
     })
 }
 
 macro_rules! option_classes {
     ($($name:ident),*) => {
         $(
-            #[pyclass(frozen, eq, module = "ferrule")]
+            #[pyclass(frozen, immutable_type, eq, module = "ferrule")]
             #[derive(PartialEq)]
             pub struct $name(pub ferrule::$name);
 

@@ -6,11 +6,12 @@ use pyo3::types::PyTuple;
 
 use crate::call::{call, callable};
 use crate::channel::Channel;
+use crate::claims::note_place;
 use crate::codecs::Codec;
 use crate::errors::{OrRaise, invalid};
 use crate::handler::{PythonHandler, in_python};
 
-#[pyclass(frozen, module = "ferrule")]
+#[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Pipeline(pub ferrule::Pipeline);
 
 /// The user's set-up function in the engine's form. Without one, the pipeline stays empty.
@@ -26,16 +27,19 @@ pub fn set_up_with(
     })
 }
 
-fn to_handler(object: &Bound<'_, PyAny>) -> PyResult<Box<dyn Handler>> {
+fn to_handler(object: &Bound<'_, PyAny>, pipeline: &ferrule::Pipeline) -> PyResult<Box<dyn Handler>> {
     match object.cast::<Codec>() {
         Ok(codec) => Ok(codec.get().instantiate()),
-        Err(_) => Ok(Box::new(PythonHandler::new(object)?)),
+        Err(_) => Ok(Box::new(PythonHandler::new(object, pipeline)?)),
     }
 }
 
 impl Pipeline {
     fn insert(&self, place: Place<'_>, name: Option<&str>, handler: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.0.insert(place, name, to_handler(handler)?).map(drop).or_raise(handler.py())
+        self.0
+            .insert(place, name, to_handler(handler, &self.0)?)
+            .map(|id| note_place(handler, id))
+            .or_raise(handler.py())
     }
 }
 
@@ -47,10 +51,13 @@ impl Pipeline {
             return Err(invalid(handlers.py(), format!("a name is for one handler, not {}", handlers.len())));
         }
         // All are checked first, so that a wrong one leaves the pipeline as it was.
-        let checked: Vec<_> = handlers.iter().map(|it| to_handler(&it)).collect::<PyResult<_>>()?;
+        let checked: Vec<_> = handlers.iter().map(|it| to_handler(&it, &self.0)).collect::<PyResult<_>>()?;
         checked
             .into_iter()
-            .try_for_each(|it| self.0.insert(Place::Last, name, it).map(drop))
+            .zip(handlers)
+            .try_for_each(|(it, object)| {
+                self.0.insert(Place::Last, name, it).map(|id| note_place(&object, id))
+            })
             .or_raise(handlers.py())
     }
 

@@ -12,7 +12,8 @@ use crate::call::Callback;
 use crate::channel::Channel;
 use crate::errors::{OrRaise, exception, from_exception, to_python};
 use crate::message::{from_object, to_object};
-use crate::{values, waiting};
+use crate::values;
+use crate::waiting::{self, running_callbacks};
 
 /// What a promise can be kept with.
 pub enum Value {
@@ -61,7 +62,7 @@ impl<T: Into<Value> + Clone + Send + 'static> AnyPromise for ferrule::Promise<T>
     }
 }
 
-#[pyclass(frozen, subclass, generic, module = "ferrule")]
+#[pyclass(frozen, immutable_type, subclass, generic, module = "ferrule")]
 pub struct Promise(Box<dyn AnyPromise>);
 
 impl Promise {
@@ -110,11 +111,12 @@ impl Promise {
     }
 
     fn on_done(slf: &Bound<'_, Self>, callback: Bound<'_, PyAny>) -> PyResult<()> {
-        slf.get().0.on_done(Callback::new(callback, PyTuple::new(slf.py(), [slf])?)?).or_raise(slf.py())
+        let (py, callback) = (slf.py(), Callback::new(callback, PyTuple::new(slf.py(), [slf])?)?);
+        running_callbacks(py, || slf.get().0.on_done(callback))?.or_raise(py)
     }
 
-    fn cancel(&self) -> bool {
-        self.0.cancel()
+    fn cancel(&self, py: Python<'_>) -> PyResult<bool> {
+        running_callbacks(py, || self.0.cancel())
     }
 
     fn __repr__(slf: &Bound<'_, Self>) -> PyResult<String> {
@@ -127,21 +129,21 @@ impl Promise {
     }
 }
 
-#[pyclass(frozen, generic, module = "ferrule")]
+#[pyclass(frozen, immutable_type, generic, module = "ferrule")]
 pub struct Completer(ferrule::Completer<Object>);
 
 #[pymethods]
 impl Completer {
-    fn complete(&self, value: &Bound<'_, PyAny>) -> bool {
-        self.0.complete(Ok(to_object(value)))
+    fn complete(&self, value: &Bound<'_, PyAny>) -> PyResult<bool> {
+        running_callbacks(value.py(), || self.0.complete(Ok(to_object(value))))
     }
 
-    fn fail(&self, error: &Bound<'_, PyBaseException>) -> bool {
-        self.0.complete(Err(from_exception(error)))
+    fn fail(&self, error: &Bound<'_, PyBaseException>) -> PyResult<bool> {
+        running_callbacks(error.py(), || self.0.complete(Err(from_exception(error))))
     }
 }
 
-#[pyclass(frozen, extends = Promise, module = "ferrule")]
+#[pyclass(frozen, immutable_type, extends = Promise, module = "ferrule")]
 pub struct Connecting(ferrule::Channel);
 
 impl Connecting {

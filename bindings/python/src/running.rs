@@ -1,33 +1,48 @@
 //! Which callback runs on this thread, so that its Python context can reach the engine's without a lock.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ptr;
 
 use pyo3::ffi::PyObject;
+use pyo3::prelude::*;
 
+use crate::greenlets::{self, Greenlet};
 use crate::spare_bytes::SpareBytes;
+
+/// Whether this thread's loop has attached, and so stays until its turn ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turn {
+    Detached,
+    Attached,
+    /// It has, but a callback forked and this is the child.
+    Inherited,
+}
 
 /// What every message needs, in one thread-local, since each look-up of one is a call in a shared library.
 pub struct Thread {
-    /// This thread's loop has attached, and stays so until its turn ends.
-    pub holds_turn: Cell<bool>,
+    pub turn: Cell<Turn>,
     /// Kept until the turn ends.
     pub spare_bytes: SpareBytes,
-    /// The Python context of the innermost callback. Null while `live` is borrowed.
-    owner: Cell<*mut PyObject>,
-    /// That callback's `ferrule::Context`.
-    live: Cell<*mut ()>,
+    /// That of the innermost callback on the thread's own stack.
+    loan: Cell<Loan>,
 }
+
+/// A running callback's `ferrule::Context`.
+#[derive(Clone, Copy)]
+struct Loan {
+    /// The Python context that may borrow it. Null while it is borrowed.
+    owner: *mut PyObject,
+    live: *mut (),
+}
+
+const NO_LOAN: Loan = Loan { owner: ptr::null_mut(), live: ptr::null_mut() };
 
 thread_local! {
     static THREAD: Thread = const {
-        Thread {
-            holds_turn: Cell::new(false),
-            spare_bytes: SpareBytes::new(),
-            owner: Cell::new(ptr::null_mut()),
-            live: Cell::new(ptr::null_mut()),
-        }
+        Thread { turn: Cell::new(Turn::Detached), spare_bytes: SpareBytes::new(), loan: Cell::new(NO_LOAN) }
     };
+    /// Those of all callbacks on other greenlets, oldest first.
+    static GREENLET_LOANS: RefCell<Vec<(Greenlet, Loan)>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Thread {
@@ -43,51 +58,81 @@ impl Thread {
     #[inline(always)]
     pub fn lend<R>(
         &self,
-        owner: *mut PyObject,
+        owner: &Bound<'_, PyAny>,
         cx: &mut ferrule::Context<'_>,
         callback: impl FnOnce() -> R,
     ) -> R {
-        let _outer = self.replace(owner, ptr::from_mut(cx).cast());
+        let loan = Loan { owner: owner.as_ptr(), live: ptr::from_mut(cx).cast() };
+        let _outer = self.replace(greenlets::current(owner.py()), loan);
         callback()
     }
 
-    /// Gives `code` the engine's context if the innermost callback on this thread is `owner`'s.
+    /// Gives `code` the engine's context if the innermost callback on this stack is `owner`'s.
     #[inline(always)]
     pub fn borrow<R>(
         &self,
-        owner: *mut PyObject,
+        owner: &Bound<'_, PyAny>,
         code: impl FnOnce(&mut ferrule::Context<'_>) -> R,
     ) -> Option<R> {
-        if self.owner.get() != owner {
+        let greenlet = greenlets::current(owner.py());
+        let loan = greenlet.map_or_else(|| self.loan.get(), innermost_on);
+        if loan.owner != owner.as_ptr() {
             return None;
         }
-        let lent = self.replace(ptr::null_mut(), self.live.get());
-        // SAFETY: `lend` is further up this thread's stack, and leaves its context alone until it takes the
-        // pointer back. With no owner set, Python code that runs meanwhile cannot borrow it again.
-        Some(code(unsafe { &mut *lent.live.cast() }))
+        let _borrowed = self.replace(greenlet, NO_LOAN);
+        // SAFETY: `lend` is further up this very stack, and leaves its context alone until it takes the
+        // pointer back. With no loan set, Python code that runs meanwhile cannot borrow it again.
+        Some(code(unsafe { &mut *loan.live.cast() }))
     }
 
     /// For a child forked inside a callback, whose context is the parent's.
     pub fn forget_callback(&self) {
-        self.owner.set(ptr::null_mut());
+        self.loan.set(NO_LOAN);
+        GREENLET_LOANS.with_borrow_mut(|loans| loans.iter_mut().for_each(|(_, loan)| *loan = NO_LOAN));
+        if self.turn.get() == Turn::Attached {
+            self.turn.set(Turn::Inherited);
+        }
     }
 
     #[inline(always)]
-    fn replace(&self, owner: *mut PyObject, live: *mut ()) -> Restore<'_> {
-        Restore { thread: self, owner: self.owner.replace(owner), live: self.live.replace(live) }
+    fn replace(&self, greenlet: Option<Greenlet>, loan: Loan) -> Restore<'_> {
+        let outer = self.loan.get();
+        match greenlet {
+            None => self.loan.set(loan),
+            Some(greenlet) => push_on(greenlet, loan),
+        }
+        Restore { thread: self, greenlet, outer }
     }
 }
 
 struct Restore<'a> {
     thread: &'a Thread,
-    owner: *mut PyObject,
-    live: *mut (),
+    greenlet: Option<Greenlet>,
+    outer: Loan,
 }
 
 impl Drop for Restore<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.thread.owner.set(self.owner);
-        self.thread.live.set(self.live);
+        match self.greenlet {
+            None => self.thread.loan.set(self.outer),
+            Some(greenlet) => pop_on(greenlet),
+        }
     }
+}
+
+#[cold]
+fn innermost_on(greenlet: Greenlet) -> Loan {
+    GREENLET_LOANS.with_borrow(|loans| loans.iter().rfind(|it| it.0 == greenlet).map_or(NO_LOAN, |it| it.1))
+}
+
+#[cold]
+fn push_on(greenlet: Greenlet, loan: Loan) {
+    GREENLET_LOANS.with_borrow_mut(|loans| loans.push((greenlet, loan)));
+}
+
+#[cold]
+fn pop_on(greenlet: Greenlet) {
+    GREENLET_LOANS
+        .with_borrow_mut(|loans| loans.iter().rposition(|it| it.0 == greenlet).map(|at| loans.remove(at)));
 }

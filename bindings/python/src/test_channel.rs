@@ -11,10 +11,10 @@ use crate::errors::{OrRaise, exception, to_python};
 use crate::message::{immutable_bytes, incoming};
 use crate::options::ConnectionOptions;
 use crate::pipeline::set_up_with;
-use crate::values;
+use crate::values::{self, unsigned};
 use crate::waiting::running_callbacks;
 
-#[pyclass(frozen, module = "ferrule")]
+#[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct TestChannel {
     channel: ferrule::Channel,
     /// Never waited for, since callbacks run while it is locked.
@@ -33,7 +33,7 @@ impl TestChannel {
                 return Err(to_python(py, &Error::new(ErrorKind::WouldDeadlock, text)));
             }
         };
-        running_callbacks(|| step(&mut test))
+        running_callbacks(py, || step(&mut test))
     }
 }
 
@@ -52,7 +52,8 @@ impl TestChannel {
         options: Option<&ConnectionOptions>,
     ) -> PyResult<Self> {
         let (options, setup) = (ConnectionOptions::or_default(options), set_up_with(setup)?);
-        let test = running_callbacks(|| ferrule::TestChannel::with_options(options, setup))?.or_raise(py)?;
+        let test =
+            running_callbacks(py, || ferrule::TestChannel::with_options(options, setup))?.or_raise(py)?;
         Ok(Self { channel: test.channel().clone(), test: Mutex::new(test) })
     }
 
@@ -74,7 +75,11 @@ impl TestChannel {
         self.drive(py, |test| test.reset())
     }
 
-    fn set_send_window(&self, py: Python<'_>, size: Option<usize>) -> PyResult<()> {
+    fn set_send_window(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = unsigned)] size: Option<usize>,
+    ) -> PyResult<()> {
         self.drive(py, |test| test.set_send_window(size))
     }
 

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 
 use crate::values::seconds;
 
-#[pyclass(frozen, module = "ferrule")]
+#[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Timer(pub ferrule::Timer);
 
 #[pymethods]

@@ -1,18 +1,63 @@
 //! Plain values on their way to Python and back.
 
+use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use ferrule::options::duration_from_seconds;
 use ferrule::{Address, CloseReason};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyOverflowError;
+use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::errors::{OrRaise, exception, invalid};
+use crate::thread_exit::guard_thread;
 
 /// Something that the package defines in Python.
 pub fn from_package<'py>(py: Python<'py>, module: &str, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    guard_thread();
     py.import(format!("ferrule.{module}"))?.getattr(name)
+}
+
+/// The type of an argument that is a size, an index or a code.
+pub trait Unsigned {
+    const MAX: u64;
+}
+
+impl Unsigned for u32 {
+    const MAX: u64 = u32::MAX as u64;
+}
+
+impl Unsigned for u64 {
+    const MAX: u64 = u64::MAX;
+}
+
+impl Unsigned for usize {
+    const MAX: u64 = usize::MAX as u64;
+}
+
+impl<T: Unsigned> Unsigned for Option<T> {
+    const MAX: u64 = T::MAX;
+}
+
+/// Extracts an argument, and names the range if it is outside.
+pub fn unsigned<'py, T: Unsigned + FromPyObjectOwned<'py>>(value: &Bound<'py, PyAny>) -> PyResult<T> {
+    guard_thread();
+    value.extract::<T>().map_err(|error| match error.into() {
+        error if !error.is_instance_of::<PyOverflowError>(value.py()) => error,
+        _ => invalid(value.py(), format!("expected a number from 0 to {}, not {value}", T::MAX)),
+    })
+}
+
+/// An `int`, or what an object's `fileno()` returns.
+pub fn descriptor(value: &Bound<'_, PyAny>) -> PyResult<RawFd> {
+    guard_thread();
+    // SAFETY: the object is live, and the result is negative only with an exception set.
+    match unsafe { ffi::PyObject_AsFileDescriptor(value.as_ptr()) } {
+        ..0 => Err(PyErr::fetch(value.py())),
+        descriptor => Ok(descriptor),
+    }
 }
 
 pub fn seconds(py: Python<'_>, name: &str, seconds: f64) -> PyResult<Duration> {
@@ -29,8 +74,9 @@ pub fn tcp_address(py: Python<'_>, host: &str, port: i128) -> PyResult<Address> 
     Address::tcp(host, port).or_raise(py)
 }
 
-pub fn unix_address(py: Python<'_>, path: PathBuf) -> PyResult<Address> {
-    Address::unix(path).or_raise(py)
+pub fn unix_address(path: &Bound<'_, PyAny>) -> PyResult<Address> {
+    guard_thread();
+    Address::unix(path.extract::<PathBuf>()?).or_raise(path.py())
 }
 
 /// An address as the `socket` module has it: a host and port, or a path.

@@ -6,14 +6,15 @@ use std::time::{Duration, Instant};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
+use crate::greenlets::{self, Greenlet};
 use crate::interpreter::detached;
 
 /// How long a wait goes without looking for signals.
 const SLICE: Duration = Duration::from_millis(50);
 
 thread_local! {
-    /// `Some` while Python code on this thread is running a loop.
-    static INTERRUPT: RefCell<Option<Option<PyErr>>> = const { RefCell::new(None) };
+    /// An entry for each call on this thread that is running callbacks, oldest first.
+    static INTERRUPTS: RefCell<Vec<(Option<Greenlet>, Option<PyErr>)>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Repeats `attempt` with short timeouts until it has a result. `None` means that `timeout` has passed.
@@ -26,7 +27,7 @@ pub fn wait<T: Send>(
     let left = || timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(started.elapsed()));
     loop {
         let slice = left().min(SLICE);
-        if let Some(result) = running_callbacks(|| detached(py, || attempt(slice)))?.or_raise(py)? {
+        if let Some(result) = running_callbacks(py, || detached(py, || attempt(slice)))?.or_raise(py)? {
             return Ok(Some(result));
         }
         py.check_signals()?;
@@ -36,19 +37,23 @@ pub fn wait<T: Send>(
     }
 }
 
-/// Runs a loop on this thread. `KeyboardInterrupt` and `SystemExit` land in whichever callback is
+/// Runs a loop, or a promise's callbacks, on this thread. `KeyboardInterrupt` and `SystemExit` land in whichever callback is
 /// running, but are meant for the caller, who gets them here.
-pub fn running_callbacks<T>(run: impl FnOnce() -> T) -> PyResult<T> {
-    let outer = INTERRUPT.replace(Some(None));
+pub fn running_callbacks<T>(py: Python<'_>, run: impl FnOnce() -> T) -> PyResult<T> {
+    let greenlet = greenlets::current(py);
+    INTERRUPTS.with_borrow_mut(|calls| calls.push((greenlet, None)));
     let result = run();
-    INTERRUPT.replace(outer).flatten().map_or(Ok(result), Err)
+    let interrupt =
+        INTERRUPTS.with_borrow_mut(|calls| calls.remove(calls.iter().rposition(|it| it.0 == greenlet)?).1);
+    interrupt.map_or(Ok(result), Err)
 }
 
 /// Keeps an exception for [`running_callbacks`], if that is further up the stack.
-pub fn keep_interrupt(interrupt: PyErr) {
+pub fn keep_interrupt(py: Python<'_>, interrupt: PyErr) {
+    let greenlet = greenlets::current(py);
     // Whichever is not kept is dropped outside the borrow, as that can run Python code.
-    let _unused = INTERRUPT.with_borrow_mut(|slot| match slot {
-        Some(kept @ None) => kept.replace(interrupt),
+    let _unused = INTERRUPTS.with_borrow_mut(|calls| match calls.iter_mut().rfind(|it| it.0 == greenlet) {
+        Some((_, kept @ None)) => kept.replace(interrupt),
         _ => Some(interrupt),
     });
 }

@@ -1,0 +1,16 @@
+//! Completes the module's classes, which Python code cannot change.
+
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyType};
+
+/// Only for use while the module is being imported.
+pub fn add_member(class: &Bound<'_, PyType>, name: &str, member: Bound<'_, PyAny>) -> PyResult<()> {
+    // SAFETY: a heap type has its members in `tp_dict`, and its caches are reset after the change.
+    unsafe {
+        let members = Bound::from_borrowed_ptr(class.py(), (*class.as_type_ptr()).tp_dict);
+        members.cast_into::<PyDict>()?.set_item(name, member)?;
+        ffi::PyType_Modified(class.as_type_ptr());
+    }
+    Ok(())
+}
