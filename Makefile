@@ -6,11 +6,12 @@ all: c python
 
 include bindings/c/c.mk
 include python/python.mk
+include packaging/packaging.mk
 
 demo: all
 	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack
 
-test: test-rust test-c test-python
+test: test-rust test-c test-python test-install test-pip
 
 test-rust:
 	FERRULE_LEAK_TRACKING=every $(CARGO) test -p ferrule
@@ -25,4 +26,4 @@ lint-rust:
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc -p ferrule --no-deps
 
 clean:
-	rm -rf build target $(VENV) python/ferrule/*.so
+	rm -rf build dist target $(VENV) python/ferrule/*.so

@@ -1,0 +1,29 @@
+"""Gathers the licences of the crates that the binaries contain, which must travel with them."""
+
+import json
+import re
+from pathlib import Path
+
+from commands import run
+
+LICENCE_FILE = re.compile(r"LICEN[CS]E|COPYING|COPYRIGHT|NOTICE", re.IGNORECASE)
+INTRODUCTION = "Ferrule's binaries contain Rust's standard library (MIT OR Apache-2.0) and these crates.\n"
+
+
+def third_party_notices(source: Path, target: str) -> str:
+    selection = ("--workspace", "--edges=normal,no-proc-macro", f"--target={target}")
+    tree = run("cargo", "tree", "--locked", "--prefix=none", *selection, cwd=source)
+    linked = set(re.findall(r"(?m)^(\S+) v(\S+)", tree))
+    metadata = run(
+        "cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={target}", cwd=source
+    )
+
+    sections = [INTRODUCTION]
+    for crate in json.loads(metadata)["packages"]:
+        if crate["source"] and (crate["name"], crate["version"]) in linked:
+            sections.append(f"==== {crate['name']} {crate['version']}: {crate['license']} ====\n")
+            files = sorted(Path(crate["manifest_path"]).parent.iterdir())
+            sections += [
+                file.read_text() for file in files if LICENCE_FILE.match(file.name) and file.is_file()
+            ]
+    return "\n".join(sections)
