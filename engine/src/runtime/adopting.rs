@@ -29,7 +29,9 @@ pub(super) fn adopt(
         (false, false) => _ = socket.peer_addr().map_err(failure)?,
         (true, true) => {}
     }
-    socket.set_nonblocking(true).map_err(failure)?;
+    // Unlike a new socket, this one may have it on already.
+    socket.set_keepalive(false).map_err(failure)?;
     socket_options::apply(&socket, options, !local.is_unix()).map_err(failure)?;
+    socket.set_nonblocking(true).map_err(failure)?;
     Ok(socket)
 }

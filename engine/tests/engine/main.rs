@@ -3,6 +3,7 @@
 
 mod support;
 
+mod adopting;
 mod backlog;
 mod closing;
 mod codecs;

@@ -4,6 +4,7 @@
 mod support;
 
 mod allocations;
+mod floor;
 mod guest;
 mod logging;
 mod memory;
