@@ -1,0 +1,102 @@
+// Engines and their listeners.
+#ifndef FERRULE_ENGINE_HPP
+#define FERRULE_ENGINE_HPP
+
+#include "loop.hpp"
+
+namespace ferrule {
+
+/// The socket listens until it is closed or its engine stops, whether or not this is kept.
+class Listener : public detail::Shared<ferrule_listener, ferrule_listener_release> {
+public:
+    using Shared::Shared;
+
+    /// With the port that the kernel chose for port 0.
+    Address address() const { return detail::fetch<Address>(ferrule_listener_address, raw()); }
+    /// Leaves open connections alone. The promise is kept when the address is free.
+    Promise<> close() const {
+        return Promise<>(detail::fetch<ferrule_promise>(ferrule_listener_close, raw()));
+    }
+};
+
+/// A group of event loops. Destroying it stops it and waits for that, so declare it after whatever its
+/// callbacks refer to. It moves but does not copy: a copy in one of its own callbacks would keep it running.
+class Engine : public detail::Unique<ferrule_engine, ferrule_engine_free> {
+public:
+    explicit Engine(const EngineOptions &options = {})
+        : Unique(detail::fetch<ferrule_engine>(ferrule_engine_start, &options)) {}
+
+    /// `setup(Pipeline)` runs for each connection, on several threads at once, and so is called as const.
+    template <class Setup>
+    Listener listen(std::string_view address, Setup setup, const ListenerOptions &options = {},
+                    const ConnectionOptions &connection = {}) const {
+        return serve(ferrule_engine_listen, detail::terminated(address).c_str(), setup, options, connection);
+    }
+    /// Like listen(), with a copy of a listening socket; `descriptor` stays the caller's to close.
+    template <class Setup>
+    Listener adopt_listener(int descriptor, Setup setup, const ListenerOptions &options = {},
+                            const ConnectionOptions &connection = {}) const {
+        return serve(ferrule_engine_adopt_listener, descriptor, setup, options, connection);
+    }
+    /// Loop::connect() on the next loop.
+    template <class Setup>
+    Connecting connect(std::string_view address, Setup setup, const ConnectionOptions &options = {}) const {
+        return next_loop().connect(address, std::move(setup), options);
+    }
+    /// Loop::adopt() on the next loop.
+    template <class Setup>
+    Connecting adopt(int descriptor, Setup setup, const ConnectionOptions &options = {}) const {
+        return next_loop().adopt(descriptor, std::move(setup), options);
+    }
+
+    Loop loop(size_t index) const {
+        return Loop(detail::fetch<ferrule_loop>(ferrule_engine_loop, raw(), index));
+    }
+    Loop next_loop() const { return Loop(detail::fetch<ferrule_loop>(ferrule_engine_next_loop, raw())); }
+    ferrule_stats stats() const { return detail::fetch_sized<ferrule_stats>(ferrule_engine_stats, raw()); }
+    EngineOptions options() const {
+        return detail::fetch_sized<ferrule_engine_options>(ferrule_engine_get_options, raw());
+    }
+
+    /// Returns whether the engine stopped in that time. With on_caller_thread, the loop runs meanwhile.
+    bool wait(Duration timeout = forever) const {
+        ferrule_status status = ferrule_engine_wait(raw(), timeout.millis);
+        if (status != FERRULE_ERROR_TIMED_OUT) check(status);
+        return status == FERRULE_OK;
+    }
+    /// Returns at once, so callbacks may call it. What is unsent after `timeout` is cut.
+    void request_stop(Duration timeout) const { check(ferrule_engine_request_stop(raw(), timeout.millis)); }
+    void stop() const { check(ferrule_engine_stop(raw())); }
+
+    /// For a host's own loop: runs one turn, and returns false once the engine has stopped.
+    bool turn(Duration timeout = std::chrono::milliseconds(0)) const {
+        return detail::fetch<bool>(ferrule_engine_turn, raw(), timeout.millis);
+    }
+    /// For a host's own loop: readable when a turn has work.
+    int descriptor() const { return detail::fetch<int>(ferrule_engine_descriptor, raw()); }
+    /// For a host's own loop: how long it may sleep, if there is a limit.
+    std::optional<std::chrono::milliseconds> next_timeout() const {
+        auto timeout = detail::fetch<ferrule_millis>(ferrule_engine_next_timeout, raw());
+        if (timeout == FERRULE_FOREVER) return std::nullopt;
+        return std::chrono::milliseconds(timeout);
+    }
+
+private:
+    template <class Call, class Target, class Setup>
+    Listener serve(Call call, Target target, Setup &setup, const ListenerOptions &options,
+                   const ConnectionOptions &connection) const {
+        static_assert(
+            std::is_invocable_v<const Setup &, Pipeline &>,
+            "a listener's set-up takes a Pipeline, and is not mutable: several threads run it at once");
+        ferrule_listener listener{};
+        detail::hand_over(detail::boxed(std::move(setup)), [&](void *user, auto destroy) {
+            auto run = &detail::run_setup<const Setup>;
+            return call(raw(), target, &options, &connection, run, user, destroy, &listener);
+        });
+        return Listener(listener);
+    }
+};
+
+}  // namespace ferrule
+
+#endif
