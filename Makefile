@@ -2,22 +2,24 @@
 
 .PHONY: all demo test test-rust lint lint-rust clean
 
-all: c python
+all: c cpp python
 
 include bindings/c/c.mk
+include bindings/c/tests/hosts/hosts.mk
+include bindings/cpp/cpp.mk
 include python/python.mk
 include packaging/packaging.mk
 
 demo: all
 	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack
 
-test: test-rust test-c test-python test-install test-pip
+test: test-rust test-c test-hosts test-cpp test-python test-install test-pip
 
 test-rust:
 	FERRULE_LEAK_TRACKING=every $(CARGO) test -p ferrule
 	$(CARGO) test -p ferrule --features loom --lib loom
 
-lint: lint-rust lint-c lint-python
+lint: lint-rust lint-c lint-cpp lint-python
 
 lint-rust:
 	$(CARGO) fmt --all --check

@@ -15,6 +15,7 @@ C_SYSTEM_LIBS := -pthread -ldl -lm
 
 C_EXAMPLE_SOURCES := $(wildcard examples/c/*.c)
 C_EXAMPLES := $(C_EXAMPLE_SOURCES:examples/c/%.c=build/examples/c/%)
+C_TEST_LINK = -Lbuild/lib -lferrule -pthread '-Wl,-rpath,$$ORIGIN/../../lib' $(LDFLAGS)
 C_TEST_SOURCES := $(wildcard bindings/c/tests/*.c)
 C_TESTS := $(C_TEST_SOURCES:bindings/c/tests/%.c=build/tests/c/%)
 
@@ -46,7 +47,7 @@ build/examples/c/%: examples/c/%.c $(wildcard examples/c/*.h) include/ferrule.h 
 # Unoptimised, so that leak reports and valgrind show every frame.
 build/tests/c/%: bindings/c/tests/%.c $(wildcard bindings/c/tests/*.h) include/ferrule.h | build/lib/libferrule.so
 	@mkdir -p $(@D)
-	$(CC) $(C_COMPILE) -g $< -Lbuild/lib -lferrule -pthread '-Wl,-rpath,$$ORIGIN/../../lib' $(LDFLAGS) -o $@
+	$(CC) $(C_COMPILE) -g $< $(C_TEST_LINK) -o $@
 
 build/ferrule.h:
 	@mkdir -p $(@D)
@@ -60,8 +61,7 @@ lint-c: build/ferrule.h
 	$(CC) -std=c99 $(C_WARNINGS) -Werror -fsyntax-only -x c include/ferrule.h
 	$(CXX) -std=c++11 $(C_WARNINGS) -Werror -fsyntax-only -x c++ include/ferrule.h
 	$(CC) $(C_COMPILE) -Werror -fsyntax-only $(C_EXAMPLE_SOURCES) $(C_TEST_SOURCES)
-	awk '/^```/ { code = $$0 == "```c"; next } code' docs/c.md | \
-		$(CC) $(C_COMPILE) -Wno-unused-parameter -Werror -fsyntax-only -x c -
 
 test-c: c $(C_TESTS)
-	bindings/c/tests/run $(C_TESTS)
+	bindings/c/tests/run --every-export $(C_TESTS)
+	bindings/c/tests/snippets c $(CC) $(C_COMPILE) -x c

@@ -13,7 +13,7 @@
 /* No test comes near this; it only turns a hang into a message. */
 enum { PATIENCE_MS = 30000 };
 
-#define CHECK(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, "%s", #condition))
+#define CHECK(...) ((__VA_ARGS__) ? (void)0 : give_up(__FILE__, __LINE__, "%s", #__VA_ARGS__))
 #define FAILS(name, call) check_status(__FILE__, __LINE__, #call, (call), FERRULE_ERROR_##name)
 #define OK(call) check_status(__FILE__, __LINE__, #call, (call), FERRULE_OK)
 #define SAME(got, wanted) check_text(__FILE__, __LINE__, (got), (wanted), true)
@@ -52,7 +52,8 @@ static inline void check_text(const char *file, int line, const char *got, const
 }
 
 static inline void nap(void) {
-    nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    struct timespec millisecond = {0, 1000000};
+    nanosleep(&millisecond, NULL);
 }
 
 /* A counter is an int that any thread may use. */

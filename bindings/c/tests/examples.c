@@ -4,13 +4,21 @@
 
 #include "loopback.h"
 
+#ifdef CPP_EXAMPLES
+#define EXAMPLES "build/examples/cpp/"
+#else
+#define EXAMPLES "build/examples/c/"
+#endif
+
 static pid_t server;
 static unsigned short port;
+/* What the server prints after its first line. */
+static FILE *lines;
 
 static void launch(const char *name) {
     char path[64];
     int output[2];
-    snprintf(path, sizeof path, "build/examples/c/%s", name);
+    snprintf(path, sizeof path, EXAMPLES "%s", name);
     CHECK(pipe(output) == 0);
     server = fork();
     if (server == 0) {
@@ -20,9 +28,8 @@ static void launch(const char *name) {
         _exit(127);
     }
     close(output[1]);
-    FILE *lines = fdopen(output[0], "r");
+    lines = fdopen(output[0], "r");
     CHECK(fscanf(lines, "listening on 127.0.0.1:%hu", &port) == 1 && fgetc(lines) == '\n');
-    fclose(lines);
 }
 
 static void stop_with(int signal, int peer) {
@@ -30,8 +37,10 @@ static void stop_with(int signal, int peer) {
     kill(server, signal);
     expect_end_and_close(peer);
     CHECK(waitpid(server, &status, 0) == server && WIFEXITED(status) && WEXITSTATUS(status) == 0);
+    fclose(lines);
 }
 
+#ifndef CPP_EXAMPLES
 static void echo_sends_everything_back(void) {
     launch("echo");
     int peer = dial(port);
@@ -39,6 +48,24 @@ static void echo_sends_everything_back(void) {
     GET(peer, "any\0bytes");
     stop_with(SIGTERM, peer);
 }
+
+static void prefork_select_serves_its_old_port_and_its_new_one(void) {
+    unsigned short time_port;
+    launch("prefork_select");
+    CHECK(fscanf(lines, "telling the time on 127.0.0.1:%hu", &time_port) == 1);
+    int peer = -1;
+    for (int i = 0; i < 10; i++) {
+        int asker = dial(time_port);
+        GET(asker, "time ");
+        close(asker);
+        if (peer >= 0) close(peer);
+        peer = dial(port);
+        PUT(peer, "one\r\n");
+        GET(peer, "one\n");
+    }
+    stop_with(SIGTERM, peer);
+}
+#endif
 
 static void frame_ack_answers_with_the_first_eight_bytes(void) {
     launch("frame_ack");
@@ -54,7 +81,7 @@ static void line_echo_answers_a_socket_and_the_client(void) {
     int peer = dial(port);
     PUT(peer, "one\r\n\ntwo\n");
     GET(peer, "one\n\ntwo\n");
-    snprintf(command, sizeof command, "build/examples/c/client 127.0.0.1:%d hello world", port);
+    snprintf(command, sizeof command, EXAMPLES "client 127.0.0.1:%d hello world", port);
     FILE *client = popen(command, "r");
     CHECK(fread(replies, 1, sizeof replies - 1, client) > 0 && pclose(client) == 0);
     SAME(replies, "hello\nworld\n");
@@ -62,7 +89,10 @@ static void line_echo_answers_a_socket_and_the_client(void) {
 }
 
 int main(void) {
+#ifndef CPP_EXAMPLES
     RUN(echo_sends_everything_back);
+    RUN(prefork_select_serves_its_old_port_and_its_new_one);
+#endif
     RUN(frame_ack_answers_with_the_first_eight_bytes);
     RUN(line_echo_answers_a_socket_and_the_client);
 }

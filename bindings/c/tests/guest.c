@@ -1,17 +1,8 @@
 /* Ferrule as a guest in a process: threads, signals, output and fork. */
-#include <dirent.h>
 #include <signal.h>
 #include <sys/wait.h>
 
 #include "loopback.h"
-
-static int thread_count(void) {
-    DIR *tasks = opendir("/proc/self/task");
-    int threads = 0;
-    for (struct dirent *entry; (entry = readdir(tasks));) threads += entry->d_name[0] != '.';
-    closedir(tasks);
-    return threads;
-}
 
 static void only_an_engine_has_threads_and_none_has_signal_handlers(void) {
     ferrule_buffer buffer;

@@ -3,6 +3,7 @@
 #define LOOPBACK_H
 
 #include <arpa/inet.h>
+#include <dirent.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -77,6 +78,14 @@ static inline void stop_engine(void) {
 static inline void stop_server(void) {
     OK(ferrule_listener_release(listener));
     stop_engine();
+}
+
+static inline int thread_count(void) {
+    DIR *tasks = opendir("/proc/self/task");
+    int threads = 0;
+    for (struct dirent *entry; (entry = readdir(tasks));) threads += entry->d_name[0] != '.';
+    closedir(tasks);
+    return threads;
 }
 
 /* Waits for a promise and releases it. */
