@@ -34,7 +34,8 @@ pub mod codec;
 mod engine;
 
 pub use channel::{
-    Channel, ConnectionOptions, ContextHandle, Hold, Pipeline, Place, Schedule, TestChannel, Timer,
+    Channel, ConnectionOptions, ContextHandle, Hold, MessageQueue, PauseGuard, Pipeline, Place, Schedule,
+    TestChannel, Timer,
 };
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};

@@ -91,6 +91,22 @@ impl ContextHandle {
         payload.with_parts(|parts| self.channel.send_from(self.id, parts, timeout))
     }
 
+    /// Like [`Channel::try_send`], starting with the handler before this one.
+    pub fn try_send(&self, payload: impl Payload) -> Result<bool> {
+        payload.with_parts(|parts| self.channel.queue_write(self.id, Writer::Sender, parts, None))
+    }
+
+    /// Treats `error` as if one of this handler's callbacks had returned it. The promise says whether an
+    /// error callback took it, and fails if the channel ends first.
+    pub fn raise(&self, error: Error) -> Result<Promise<bool>> {
+        let (promise, completer) = self.channel.promise();
+        let call = Call::Raise(Box::new((self.id, error, completer)));
+        let locked = self.channel.lock_before(Phase::Closed)?;
+        locked.check_place(self.id)?;
+        locked.post(call);
+        Ok(promise)
+    }
+
     /// Hands a message to the next handler.
     pub fn pass(&self, payload: impl Payload) -> Result<()> {
         self.post(Item::Message(payload.with_parts(OwnedMessage::join)))

@@ -119,7 +119,7 @@ impl Channel {
 
     /// Like [`close`](Self::close), with a reason such as [`CloseReason::User`].
     pub fn close_with(&self, reason: CloseReason) -> Result<()> {
-        self.lock_before(Phase::Closed).map(|locked| locked.end(Phase::Closing, reason))
+        self.end(Phase::Closing, reason)
     }
 
     /// Resets the connection without waiting for what is unsent.
@@ -129,7 +129,18 @@ impl Channel {
 
     /// Like [`abort`](Self::abort), with a reason such as [`CloseReason::User`].
     pub fn abort_with(&self, reason: CloseReason) -> Result<()> {
-        self.lock_before(Phase::Closed).map(|locked| locked.end(Phase::Aborting, reason))
+        self.end(Phase::Aborting, reason)
+    }
+
+    fn end(&self, phase: Phase, reason: CloseReason) -> Result<()> {
+        let mut locked = self.lock()?;
+        locked.state.is_closed_by_user |=
+            matches!(reason, CloseReason::Local | CloseReason::Aborted | CloseReason::User(_));
+        if locked.state.phase >= Phase::Closed {
+            return Err(locked.refusal());
+        }
+        locked.end(phase, reason);
+        Ok(())
     }
 
     /// A promise of the close reason, kept after the last callback.

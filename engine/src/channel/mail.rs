@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::budget::Charge;
 use super::{Budget, Scheduled};
-use crate::Result;
 use crate::pipeline::{
     CloseReason, Completer, Context, Edit, Handler, HandlerId, Item, MessageKind, OwnedMessage,
 };
+use crate::{Error, Result};
 
 /// What a queued call costs at least, so that empty writes and objects are bounded too.
 const SMALLEST_COST: usize = 64;
@@ -28,6 +28,10 @@ pub(super) enum Call {
     Edit(Box<Edit>),
     Timer(Scheduled<TimerTask>),
     Pause(bool),
+    /// A pause guard has been made, or dropped.
+    GuardedPause(bool),
+    /// A handler's own failure, with a promise of whether an error callback took it.
+    Raise(Box<(HandlerId, Error, Completer<bool>)>),
     Flush,
     EndOutput,
     Close(CloseReason),
@@ -73,7 +77,10 @@ impl Call {
 
     /// Whether it has to take effect before the next inbound message.
     pub(super) fn is_urgent(&self) -> bool {
-        matches!(self, Self::Edit(_) | Self::Pause(_) | Self::Close(_) | Self::Abort(_))
+        matches!(
+            self,
+            Self::Edit(_) | Self::Pause(_) | Self::GuardedPause(true) | Self::Close(_) | Self::Abort(_)
+        )
     }
 }
 

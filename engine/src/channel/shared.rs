@@ -55,6 +55,8 @@ pub(super) struct State {
     pub(super) blocked: bool,
     /// The peer has ended its side.
     pub(super) input_ended: bool,
+    /// The user has called for a close or an abort, even if the channel had ended before.
+    pub(super) is_closed_by_user: bool,
 }
 
 /// What most channels never need.
@@ -153,6 +155,7 @@ impl Channel {
             phase: Phase::Live,
             blocked: true,
             input_ended: false,
+            is_closed_by_user: false,
         });
         let mut made = None;
         CHANNELS.insert_with(|id| {

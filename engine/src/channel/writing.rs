@@ -40,6 +40,12 @@ impl Channel {
         payload.with_parts(|parts| self.send_from(HandlerId::TAIL, parts, timeout))
     }
 
+    /// Like [`send`](Self::send), without the wait: returns false, and writes nothing, while the channel
+    /// is not [writable](Self::writable).
+    pub fn try_send(&self, payload: impl Payload) -> Result<bool> {
+        payload.with_parts(|parts| self.queue_write(HandlerId::TAIL, Writer::Sender, parts, None))
+    }
+
     /// Lets handlers write what they hold back, and sends without waiting for the end of the turn.
     pub fn flush(&self) -> Result<()> {
         self.post(Call::Flush)

@@ -17,10 +17,20 @@ impl Engine {
     /// at most `timeout` for work. That thread is the loop's from now on. Returns false once the engine
     /// has stopped.
     pub fn turn(&self, timeout: Duration) -> Result<bool> {
+        self.turn_for_host(|reactor| reactor.turn(Some(timeout)))
+    }
+
+    /// Like [`turn`](Self::turn), without asking the kernel for events: runs queued calls, tasks and due
+    /// timers, and sends what they wrote. See [`Hooks::will_run_pending`](crate::Hooks::will_run_pending).
+    pub fn run_pending(&self) -> Result<bool> {
+        self.turn_for_host(Reactor::run_pending)
+    }
+
+    fn turn_for_host(&self, work: impl FnOnce(&mut Reactor) -> Result<()>) -> Result<bool> {
         ensure_may_block("turn")?;
         let mut driven = self.driven()?;
         self.loops[0].drive_from_this_thread();
-        turn(&mut driven, timeout)?;
+        run(&mut driven, work)?;
         Ok(driven.as_ref().inspect(|(reactor, _)| reactor.hand_to_host()).is_some())
     }
 
@@ -62,8 +72,12 @@ impl Engine {
 }
 
 fn turn(driven: &mut Driven<'_>, timeout: Duration) -> Result<()> {
+    run(driven, |reactor| reactor.turn(Some(timeout)))
+}
+
+fn run(driven: &mut Driven<'_>, work: impl FnOnce(&mut Reactor) -> Result<()>) -> Result<()> {
     if let Some((reactor, _)) = driven.as_mut() {
-        reactor.turn(Some(timeout))?;
+        work(reactor)?;
     }
     driven.take_if(|(reactor, _)| reactor.has_ended());
     Ok(())

@@ -84,6 +84,11 @@ impl Engine {
         ))
     }
 
+    /// A promise that is kept once every loop has ended.
+    pub fn stopped(&self) -> Promise<()> {
+        self.stopped.clone()
+    }
+
     /// Whether the engine has been told to stop.
     pub fn is_stopping(&self) -> bool {
         self.common.check_running().is_err()

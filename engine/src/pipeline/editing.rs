@@ -2,7 +2,7 @@
 
 use super::context::Phase;
 use super::port::Wire;
-use super::stage::{Progress, Stage, Waiting};
+use super::stage::{Item, Progress, Stage, Waiting};
 use super::{Chain, Handler, HandlerId, Interests};
 use crate::{Error, log};
 
@@ -77,7 +77,22 @@ impl Chain {
         taken
     }
 
+    fn take_back_messages(&mut self, index: usize) {
+        let mut messages = Vec::new();
+        log::run_logged("giving back messages", || {
+            messages = self.stages[index].handler.give_back();
+            Ok(())
+        });
+        if !messages.is_empty() {
+            let newer = self.gap(index).take();
+            let waiting = self.gap(index).get_or_insert_default();
+            messages.into_iter().for_each(|message| waiting.push(Item::Message(message)));
+            newer.into_iter().for_each(|newer| waiting.absorb(*newer));
+        }
+    }
+
     fn remove(&mut self, wire: &mut Wire<'_>, index: usize) {
+        self.take_back_messages(index);
         if self.stages[index].wants(Interests::LIFECYCLE) {
             self.notify(wire, index, |handler, cx| handler.on_removed(cx));
         }

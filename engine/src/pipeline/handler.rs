@@ -3,7 +3,7 @@
 use std::any::{Any, type_name};
 use std::borrow::Cow;
 
-use super::{CloseReason, Context, Frames, Message};
+use super::{CloseReason, Context, Frames, Message, OwnedMessage};
 use crate::{Error, Object, Result};
 
 bitflags::bitflags! {
@@ -130,6 +130,12 @@ pub trait Handler: Any + Send {
     /// The channel has closed. Its user data can still be read.
     fn on_closed(&mut self, cx: &mut Context<'_>, reason: &CloseReason) -> Result<()> {
         Ok(())
+    }
+
+    /// An edit is removing the handler: returns the messages that it has queued and not dealt with,
+    /// oldest first. They go on as if they had never reached it.
+    fn give_back(&mut self) -> Vec<OwnedMessage> {
+        Vec::new()
     }
 
     /// The handler has left the pipeline, by an edit or because the channel closed.

@@ -198,7 +198,7 @@ impl OwnedMessage {
     }
 
     /// One message made of `parts`, with the kind that they all have, or else binary.
-    pub(crate) fn join(parts: &[Message<'_>]) -> Self {
+    pub fn join(parts: &[Message<'_>]) -> Self {
         if let [whole] = parts {
             return whole.keep();
         }

@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
-use super::Hooks;
 use super::inbox::{Inbox, Wake};
 use super::resolver::Resolver;
 use super::tasks::Task;
+use super::{Hooks, run_hook};
 use crate::channel::{Budget, Home, Scheduled, Settings, TurnLimits};
 use crate::pipeline::{Executor, Job};
 use crate::stats::Counters;
@@ -74,7 +74,7 @@ pub(super) fn stopped() -> Error {
 pub struct EventLoop(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
-    pub(super) inbox: Inbox<Task, mio::Waker>,
+    pub(super) inbox: Inbox<Task, Waker>,
     pub(super) common: Arc<Common>,
     index: usize,
     /// For a loop on a caller's thread: the thread that made it, or that turned it last.
@@ -83,12 +83,19 @@ pub(super) struct Shared {
 
 impl EventLoop {
     pub(super) fn new(index: usize, common: Arc<Common>, waker: mio::Waker) -> Self {
+        let waker = Waker { poller: waker, hooks: common.hooks.clone() };
         Self(Arc::new(Shared { inbox: Inbox::new(waker), common, index, driver: Mutex::default() }))
     }
 
     /// This loop's number within its engine, from 0.
     pub fn index(&self) -> usize {
         self.0.index
+    }
+
+    /// The hooks that the engine was started with, if they are an `H`.
+    pub fn hooks<H: Hooks>(&self) -> Option<Arc<H>> {
+        let hooks: Arc<dyn Any + Send + Sync> = self.0.common.hooks.clone();
+        hooks.downcast().ok()
     }
 
     /// Runs `task` on this loop, after those queued before it. A task that is accepted always runs,
@@ -162,10 +169,23 @@ impl Home for Shared {
     }
 }
 
-impl Wake for mio::Waker {
+pub(super) struct Waker {
+    poller: mio::Waker,
+    hooks: Arc<dyn Hooks>,
+}
+
+impl Wake for Waker {
     fn wake(&self) {
-        if let Err(error) = mio::Waker::wake(self) {
+        if let Err(error) = self.poller.wake() {
             log::warning!("cannot wake a loop: {error}");
+        }
+    }
+
+    fn wake_for_mail(&self) {
+        let mut is_left_to_host = false;
+        run_hook(|| is_left_to_host = self.hooks.will_run_pending());
+        if !is_left_to_host {
+            self.wake();
         }
     }
 }

@@ -1,15 +1,23 @@
 //! Where a host takes part in an engine's work.
 
+use std::any::Any;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 
 use crate::log;
 
 /// Calls that an engine makes around its loops' turns, and for names. Every method has a default.
-pub trait Hooks: Send + Sync + 'static {
+pub trait Hooks: Any + Send + Sync {
     /// A loop has run its callbacks and is about to poll, or to return to its caller. A language
     /// runtime releases its lock here, having taken it at the turn's first callback.
     fn turn_ended(&self) {}
+
+    /// A call on a channel, on this thread, has made work for a sleeping loop. A host that turns the loop
+    /// itself may return true, and must then call [`run_pending`](crate::Engine::run_pending) before it
+    /// next sleeps. That spares the system calls of a wake-up.
+    fn will_run_pending(&self) -> bool {
+        false
+    }
 
     /// One of the engine's threads is about to end.
     fn thread_ending(&self) {}

@@ -11,6 +11,11 @@ const LARGEST_IDLE_QUEUE: usize = 1024;
 pub(super) trait Wake {
     /// Ends the loop's current sleep, or its next one.
     fn wake(&self);
+
+    /// Like `wake`, for a channel's mail, which is posted under no other lock.
+    fn wake_for_mail(&self) {
+        self.wake();
+    }
 }
 
 pub(super) struct Inbox<T, W>(Mutex<State<T, W>>);
@@ -43,7 +48,7 @@ impl<T, W: Wake> Inbox<T, W> {
             return Err(value);
         }
         state.tasks.push_back(wrap(value));
-        Self::wake(state);
+        Self::wake(state, W::wake);
         Ok(())
     }
 
@@ -51,15 +56,15 @@ impl<T, W: Wake> Inbox<T, W> {
         let mut state = self.0.lock();
         if state.waker.is_some() && state.notified.last() != Some(&slot) {
             state.notified.push(slot);
-            Self::wake(state);
+            Self::wake(state, W::wake_for_mail);
         }
     }
 
-    fn wake(mut state: MutexGuard<'_, State<T, W>>) {
+    fn wake(mut state: MutexGuard<'_, State<T, W>>, wake: impl FnOnce(&W)) {
         if std::mem::take(&mut state.is_asleep) {
             let waker = state.waker.clone();
             drop(state);
-            waker.inspect(|waker| waker.wake());
+            waker.inspect(|waker| wake(waker));
         }
     }
 
@@ -75,7 +80,7 @@ impl<T, W: Wake> Inbox<T, W> {
         let mut state = self.0.lock();
         state.is_asleep = true;
         if has_work || !state.tasks.is_empty() || !state.notified.is_empty() {
-            Self::wake(state);
+            Self::wake(state, W::wake);
         }
     }
 

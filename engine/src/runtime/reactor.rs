@@ -135,6 +135,18 @@ impl Reactor {
     pub(crate) fn turn(&mut self, longest_wait: Option<Duration>) -> Result<()> {
         let Some(mut scratch) = self.scratch.take() else { return Ok(()) };
         self.wait(&mut scratch.events, longest_wait);
+        self.finish_turn(scratch)
+    }
+
+    /// A turn without the poll.
+    pub(crate) fn run_pending(&mut self) -> Result<()> {
+        let Some(mut scratch) = self.scratch.take() else { return Ok(()) };
+        scratch.events.clear();
+        self.handle.0.inbox.set_awake();
+        self.finish_turn(scratch)
+    }
+
+    fn finish_turn(&mut self, mut scratch: Box<Scratch>) -> Result<()> {
         let in_loop = InLoop::enter(&*self.handle.0);
         self.work(&mut scratch);
         self.scratch = (!self.has_ended).then_some(scratch);

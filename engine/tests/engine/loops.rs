@@ -190,6 +190,36 @@ fn a_host_that_only_polls_the_descriptor_gets_all_work_done() {
 }
 
 #[test]
+fn a_host_that_promises_to_run_pending_mail_is_not_woken_for_it() {
+    struct Promises(Log);
+    impl Hooks for Promises {
+        fn will_run_pending(&self) -> bool {
+            self.0.push("asked");
+            true
+        }
+    }
+    let engine =
+        Engine::start_with_hooks(on_caller(), std::sync::Arc::new(Promises(Log::default()))).unwrap();
+    let (listener, address) = plain_listener();
+    let connecting = engine.connect(address, no_handlers).unwrap();
+    let descriptor = engine.descriptor().unwrap();
+    turn_until(&engine, "it had connected", || connecting.promise().result().is_some());
+    turn_until(&engine, "the loop was idle", || !is_readable(descriptor, ms(5)));
+    let mut peer = patient(listener.accept().unwrap().0);
+
+    ["a", "b"].into_iter().for_each(|part| connecting.channel().write(part).unwrap());
+    assert_eq!(engine.next_loop().hooks::<Promises>().unwrap().0.all(), ["asked"]);
+    assert!(engine.run_pending().unwrap());
+    assert_eq!(read_exactly(&mut peer, 2), b"ab");
+    assert!(!is_readable(descriptor, ms(0)));
+
+    drop(peer);
+    assert!(engine.stopped().result().is_none());
+    engine.stop().unwrap();
+    assert!(engine.stopped().result().unwrap().is_ok() && !engine.run_pending().unwrap());
+}
+
+#[test]
 fn an_engine_with_threads_cannot_be_turned() {
     let engine = Engine::start(loops(1)).unwrap();
     assert_fails(engine.turn(ms(0)), ErrorKind::InvalidArgument, &["on_caller_thread"]);

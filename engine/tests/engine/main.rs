@@ -16,6 +16,7 @@ mod loops;
 mod model;
 mod pipeline;
 mod promises;
+mod queueing;
 mod reading;
 mod stopping;
 mod timers;

@@ -77,6 +77,17 @@ impl Visit<'_> {
                 }
             }
             Call::Pause(paused) => self.io.link.flags.set(Flags::PAUSED, paused),
+            Call::GuardedPause(is_new) => {
+                let guards = &mut self.io.link.rare().pause_guards;
+                *guards = if is_new { *guards + 1 } else { *guards - 1 };
+                let is_paused = *guards > 0;
+                self.io.link.flags.set(Flags::PAUSED_BY_GUARD, is_paused);
+            }
+            Call::Raise(raised) => {
+                let (at, error, is_taken) = *raised;
+                let (chain, mut wire) = self.wired();
+                is_taken.complete(Ok(chain.raise_at(&mut wire, at, error)));
+            }
             Call::Flush => {
                 if !self.io.is(Flags::OUTPUT_ENDING | Flags::DROPS_WRITES) {
                     let (chain, mut wire) = self.wired();

@@ -66,7 +66,7 @@ impl Visit<'_> {
         let io = &mut self.io;
         if io.is(Flags::FAILED) {
             // Input that came before the failure is delivered first, unless nobody is reading.
-            if has_input && !io.is(Flags::PAUSED | Flags::CLOSING) {
+            if has_input && !io.is(Flags::PAUSED | Flags::PAUSED_BY_GUARD | Flags::CLOSING) {
                 return false;
             }
             let is_harmless = io.is(Flags::CLOSING) && !io.is(Flags::LOST_BYTES);

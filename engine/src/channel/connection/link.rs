@@ -44,6 +44,7 @@ bitflags::bitflags! {
         const SPENT = 1 << 18;
         /// The pipeline has been edited since messages last flowed.
         const EDITED = 1 << 19;
+        const PAUSED_BY_GUARD = 1 << 20;
     }
 }
 
@@ -68,6 +69,7 @@ pub(super) struct Rare {
     pub(super) opening: Option<Completer<Channel>>,
     pub(super) reason: Option<CloseReason>,
     pub(super) failure: Option<Error>,
+    pub(super) pause_guards: usize,
 }
 
 impl Rare {
@@ -90,7 +92,8 @@ impl Link {
     pub(super) fn shrink(&mut self) {
         self.backlog.take_if(|backlog| backlog.len() == 0 && backlog.promises.is_empty());
         self.rare.take_if(|rare| {
-            let holds_nothing = rare.unfinished_mail.is_none() && rare.opening.is_none();
+            let holds_nothing =
+                rare.unfinished_mail.is_none() && rare.opening.is_none() && rare.pause_guards == 0;
             holds_nothing && rare.reason.is_none() && rare.failure.is_none() && rare.deadline().is_none()
         });
     }

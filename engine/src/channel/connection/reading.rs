@@ -33,7 +33,7 @@ impl Visit<'_> {
 
     #[inline]
     fn messages_flow(&self) -> bool {
-        !self.io.is(Flags::PAUSED | Flags::CLOSING | Flags::ENDED)
+        !self.io.is(Flags::PAUSED | Flags::PAUSED_BY_GUARD | Flags::CLOSING | Flags::ENDED)
             && !self.io.is_backed_up()
             && self.port.messages_left > 0
             && self.port.write_failure.is_none()

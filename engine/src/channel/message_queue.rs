@@ -1,0 +1,134 @@
+//! Carries a handler's messages to a consumer that works outside the callback, such as a coroutine.
+
+use std::collections::VecDeque;
+
+use super::{ContextHandle, Hold, PauseGuard};
+use crate::pipeline::Signals;
+use crate::sync::Mutex;
+
+/// Reading pauses once this many bytes wait, and goes on when half of them have been taken.
+const PAUSE_AT: usize = 256 << 10;
+
+/// What an item counts as at least, so that 1,024 small ones pause reading too.
+const SMALLEST_COST: usize = PAUSE_AT / 1024;
+
+/// An idle queue keeps room for this many items.
+const IDLE_CAPACITY: usize = 4;
+
+/// A queue from a handler to one consumer, on any thread.
+///
+/// It bounds itself by pausing the channel. From the first push until the consumer finds it empty it has
+/// a [`Hold`], so the peer's half-close cancels no reply. Messages outlast the channel, unless the user
+/// closed or aborted that: such a close delivers no more messages, here as elsewhere.
+pub struct MessageQueue<T> {
+    place: ContextHandle,
+    state: Mutex<State<T>>,
+}
+
+struct State<T> {
+    entries: VecDeque<Entry<T>>,
+    cost: usize,
+    /// The consumer has been woken, and has not found the queue empty since.
+    is_busy: bool,
+    hold: Option<Hold>,
+    pause: Option<PauseGuard>,
+}
+
+struct Entry<T> {
+    item: T,
+    cost: u32,
+    is_message: bool,
+}
+
+// Guards and items are dropped outside the lock: the former wake the loop, which may call the host.
+impl<T> MessageQueue<T> {
+    /// An empty queue for the handler at `place`.
+    pub fn new(place: ContextHandle) -> Self {
+        let state = State { entries: VecDeque::new(), cost: 0, is_busy: false, hold: None, pause: None };
+        Self { place, state: Mutex::new(state) }
+    }
+
+    /// Adds a message of `size` bytes. Returns true if the consumer was idle, and has to be woken.
+    #[inline]
+    #[must_use]
+    pub fn push(&self, message: T, size: usize) -> bool {
+        self.add(Entry { item: message, cost: size.clamp(SMALLEST_COST, PAUSE_AT) as u32, is_message: true })
+    }
+
+    /// Like [`push`](Self::push), for an event. No close and no edit takes it out again.
+    #[must_use]
+    pub fn push_event(&self, event: T) -> bool {
+        self.add(Entry { item: event, cost: SMALLEST_COST as u32, is_message: false })
+    }
+
+    #[inline]
+    fn add(&self, entry: Entry<T>) -> bool {
+        let mut state = self.state.lock();
+        state.cost += entry.cost as usize;
+        state.entries.push_back(entry);
+        let was_idle = !std::mem::replace(&mut state.is_busy, true);
+        if was_idle {
+            state.hold = self.place.channel().hold().ok();
+        }
+        if state.cost >= PAUSE_AT && state.pause.is_none() {
+            drop(state);
+            self.pause();
+        }
+        was_idle
+    }
+
+    #[cold]
+    fn pause(&self) {
+        let mut pause = self.place.channel().pause_guard().ok();
+        let mut state = self.state.lock();
+        if state.cost > PAUSE_AT / 2 {
+            std::mem::swap(&mut state.pause, &mut pause);
+        }
+    }
+
+    /// The oldest item. Ask only when the one before is dealt with: `None` ends the hold, and the
+    /// consumer counts as idle from then on.
+    #[inline]
+    pub fn pop(&self) -> Option<T> {
+        let is_ending = self.place.channel().0.signals.any(Signals::ENDED | Signals::URGENT);
+        let skips_messages = is_ending && self.withholds_messages();
+        let mut state = self.state.lock();
+        let entry = if skips_messages {
+            let first_event = state.entries.iter().position(|entry| !entry.is_message);
+            first_event.and_then(|index| state.entries.remove(index))
+        } else {
+            state.entries.pop_front()
+        };
+        let Some(entry) = entry else {
+            state.is_busy = false;
+            state.entries.shrink_to(IDLE_CAPACITY);
+            let guards = (state.hold.take(), state.pause.take());
+            drop(state);
+            drop(guards);
+            return None;
+        };
+        state.cost -= entry.cost as usize;
+        let pause = if state.cost <= PAUSE_AT / 2 { state.pause.take() } else { None };
+        drop(state);
+        drop(pause);
+        Some(entry.item)
+    }
+
+    /// Whether the user has closed the channel, or has removed the handler, whose successor gets them.
+    #[cold]
+    fn withholds_messages(&self) -> bool {
+        let Ok(locked) = self.place.channel().lock() else { return true };
+        locked.state.is_closed_by_user || locked.check_place(self.place.id()).is_err()
+    }
+
+    /// Takes out the messages and leaves the events, for [`Handler::give_back`](crate::Handler::give_back).
+    pub fn take_messages(&self) -> Vec<T> {
+        let mut state = self.state.lock();
+        let (messages, events): (VecDeque<_>, _) = state.entries.drain(..).partition(|it| it.is_message);
+        (state.cost, state.entries) = (events.len() * SMALLEST_COST, events);
+        let pause = state.pause.take();
+        drop(state);
+        drop(pause);
+        messages.into_iter().map(|entry| entry.item).collect()
+    }
+}
