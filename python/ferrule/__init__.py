@@ -2,9 +2,11 @@
 
 An `Engine` runs the loops. Each connection is a `Channel` with a `Pipeline` of handlers, some from
 `ferrule.codecs` and some your own `Handler`s. A `TestChannel` runs them without a socket.
+`connect` gives a blocking client, and `ferrule.aio` has the same for asyncio, and hosts an engine there.
 """
 
 from ferrule import codecs
+from ferrule._client import Client, connect, connect_unix
 from ferrule._errors import (
     CancelledError,
     CapacityError,
@@ -59,6 +61,7 @@ __all__ = [
     "CancelledError",
     "CapacityError",
     "Channel",
+    "Client",
     "CloseReason",
     "ClosedError",
     "Completer",
@@ -100,6 +103,8 @@ __all__ = [
     "WouldDeadlockError",
     "__version__",
     "codecs",
+    "connect",
+    "connect_unix",
     "is_loop_thread",
     "leak_report",
     "leak_tracking",

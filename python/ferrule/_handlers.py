@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable
 from typing import Any, ClassVar
 
 from ferrule._native import DEFAULT_MAX_FRAME, Context
@@ -15,6 +16,9 @@ class Handler:
     only if the handler passes them on; every other event reaches each handler in turn. An exception
     goes to `on_error`, starting with this handler's own.
 
+    On an engine from `ferrule.aio.host`, `on_message` and the others that may return an awaitable can be
+    `async def`. Those run in a task, in order and one at a time.
+
     Callbacks and the settings below are read from the class, when its first object is added.
     """
 
@@ -26,15 +30,16 @@ class Handler:
     wants_buffer: ClassVar[bool] = False
     """Whether binary messages come as a `Buffer`, lent until the callback returns, and not as `bytes`."""
 
-    def on_added(self, ctx: Context, /) -> None:
+    def on_added(self, ctx: Context, /) -> Awaitable[None] | None:
         """The handler has joined the pipeline."""
 
-    def on_open(self, ctx: Context, /) -> None:
+    def on_open(self, ctx: Context, /) -> Awaitable[None] | None:
         """The channel is connected. A handler added later does not hear this."""
 
-    def on_message(self, ctx: Context, message: Any, /) -> None:
+    def on_message(self, ctx: Context, message: Any, /) -> Awaitable[None] | None:
         """A message has arrived: `bytes`, `str` after a text codec, or an object from another handler."""
         ctx.pass_on(message)
+        return None
 
     def on_read_complete(self, ctx: Context, /) -> None:
         """No more messages come for now."""
@@ -42,9 +47,10 @@ class Handler:
     def on_writability(self, ctx: Context, writable: bool, /) -> None:
         """The backlog has passed the high water mark, or fallen back to the low one."""
 
-    def on_event(self, ctx: Context, event: Any, /) -> None:
+    def on_event(self, ctx: Context, event: Any, /) -> Awaitable[None] | None:
         """A user event has arrived."""
         ctx.fire(event)
+        return None
 
     def on_error(self, ctx: Context, error: BaseException, /) -> None:
         """This handler or one before it has failed. Returning takes the error; raising hands one on.
@@ -53,7 +59,7 @@ class Handler:
         """
         raise error
 
-    def on_input_closed(self, ctx: Context, /) -> None:
+    def on_input_closed(self, ctx: Context, /) -> Awaitable[None] | None:
         """The peer has ended its side, and every message before that has been delivered."""
 
     def on_write(self, ctx: Context, message: Any, /) -> None:
@@ -66,10 +72,10 @@ class Handler:
     def on_closing(self, ctx: Context, /) -> None:
         """The output is about to end: the last chance to write. Runs from tail to head."""
 
-    def on_closed(self, ctx: Context, reason: CloseReason, /) -> None:
+    def on_closed(self, ctx: Context, reason: CloseReason, /) -> Awaitable[None] | None:
         """The channel has closed. Its user data can still be read."""
 
-    def on_removed(self, ctx: Context, /) -> None:
+    def on_removed(self, ctx: Context, /) -> Awaitable[None] | None:
         """The handler has left the pipeline, by an edit or because the channel closed."""
 
 
@@ -104,6 +110,24 @@ class Encoder(Handler, ABC):
         self.encode(ctx, message)
 
 
+# Nothing waits for the result of these, so they can take their turn behind the messages.
+MAY_AWAIT = ("on_added", "on_open", "on_message", "on_event", "on_input_closed", "on_closed", "on_removed")
+
+
+def is_coroutine(callback: object) -> bool:
+    """Whether what a class holds is an `async def`, perhaps as a static or class method."""
+    return inspect.iscoroutinefunction(getattr(callback, "__func__", callback))
+
+
+def check_may_await(handler_class: type, name: str) -> None:
+    callback = f"{handler_class.__name__}.{name}"
+    if name not in MAY_AWAIT:
+        raise TypeError(f"{callback} must be a plain function; async def is for {', '.join(MAY_AWAIT)}")
+    on_message = inspect.getattr_static(handler_class, "on_message")
+    if on_message is not Handler.on_message and not is_coroutine(on_message):
+        raise TypeError(f"{callback} is async, so on_message must be too, or messages would overtake it")
+
+
 def find_override(handler: object, name: str) -> object:
     """What the handler's class has in place of the default callback, or None."""
     if not isinstance(handler, Handler):
@@ -111,6 +135,10 @@ def find_override(handler: object, name: str) -> object:
     if name == "decode" and not isinstance(handler, Decoder):
         return None
     callback = inspect.getattr_static(type(handler), name)
-    if inspect.iscoroutinefunction(callback) or inspect.isgeneratorfunction(callback):
-        raise TypeError(f"{type(handler).__name__}.{name} must be a plain function, or it would never run")
+    if inspect.isgeneratorfunction(callback) or inspect.isasyncgenfunction(callback):
+        raise TypeError(f"{type(handler).__name__}.{name} must not be a generator, or it would never run")
+    if is_coroutine(callback):
+        check_may_await(type(handler), name)
+    if name == "on_write" and isinstance(handler, Encoder):
+        find_override(handler, "encode")
     return None if callback is vars(Handler).get(name) else callback

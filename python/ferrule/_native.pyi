@@ -1,5 +1,5 @@
 import os
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Coroutine, Generator, MutableMapping
 from types import GenericAlias
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypedDict, TypeVar, final
 
@@ -19,12 +19,15 @@ __all__ = [
     "Connecting",
     "ConnectionOptions",
     "Context",
+    "CoroutineQueue",
     "Delimiter",
+    "Driver",
     "Engine",
     "EngineOptions",
     "EventLoop",
     "FixedLength",
     "Hold",
+    "Inbox",
     "LengthField",
     "Lines",
     "Listener",
@@ -146,6 +149,8 @@ class Engine:
 
         What is unsent after `timeout`, by default the option `stop_timeout`, is logged and cut.
         """
+    def stopped(self) -> Promise[None]:
+        """A promise that is kept when the engine has stopped: what a coroutine awaits in place of `wait`."""
     def close(self, timeout: float | None = None) -> None:
         """Like `request_stop`, and waits for the stop unless this is a loop's thread."""
     def __enter__(self) -> Self: ...
@@ -282,6 +287,10 @@ class Channel:
         """Like `write`. The promise is kept when the kernel has the bytes; its error has `partly_sent`."""
     def send(self, message: object, timeout: float | None = None) -> None:
         """Waits until the channel is writable, and then writes. After a timeout nothing has been written."""
+    def try_send(self, message: object, /) -> bool:
+        """Writes if the channel is writable. Otherwise returns False, and nothing has been written."""
+    def send_async(self, message: object, /) -> Coroutine[Any, Any, None]:
+        """`send` for coroutines, on any engine. If it is cancelled, nothing has been written."""
     def writable(self) -> Promise[None]:
         """A promise that is kept when the channel is writable, and fails if it never will be."""
     def flush(self) -> None:
@@ -354,6 +363,10 @@ class Context:
         """Like `Channel.write_with_promise`, starting with the handler before this one."""
     def send(self, message: object, timeout: float | None = None) -> None:
         """Like `Channel.send`, starting with the handler before this one."""
+    def try_send(self, message: object, /) -> bool:
+        """Like `Channel.try_send`, starting with the handler before this one."""
+    def send_async(self, message: object, /) -> Coroutine[Any, Any, None]:
+        """Like `Channel.send_async`, starting with the handler before this one."""
     def emit(self, message: object) -> None:
         """Inside a callback: writes ahead of what other threads have queued, as numbered records need."""
     def emit_framed(
@@ -485,6 +498,10 @@ class Promise(Generic[_T]):
         """Calls `callback` once with this promise: on its channel's loop, or where you complete your own."""
     def cancel(self) -> bool:
         """Gives up a connect, or a promise of your own. Returns False for others, or if it is too late."""
+    def __await__(self) -> Generator[Any, None, _T]:
+        """Waits in asyncio. Cancelling leaves the promise as it is, except that a connect is given up
+        when its last awaiter is cancelled.
+        """
     @classmethod
     def __class_getitem__(cls, key: Any) -> GenericAlias: ...
 
@@ -506,6 +523,37 @@ class Connecting(Promise[Channel]):
     @property
     def channel(self) -> Channel:
         """The channel. It takes writes already, and sends them once it is connected."""
+
+# What `ferrule.aio` and the clients are built on. Only the package itself uses these.
+
+@final
+class Driver:
+    """Turns an engine from an asyncio loop. `settle` runs what is pending, without a poll."""
+
+    def __new__(cls, hosting: object, **options: Unpack[_EngineKeywords]) -> Self: ...
+    @property
+    def engine(self) -> Engine: ...
+    def turn(self) -> None: ...
+    def on_alarm(self) -> None: ...
+    def settle(self) -> None: ...
+
+@final
+class CoroutineQueue:
+    """A handler's queued callbacks. Each step of the iteration makes the coroutine of the next."""
+
+    @property
+    def context(self) -> Context: ...
+    def raise_error(self, error: BaseException) -> Promise[bool]: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Coroutine[Any, Any, object]: ...
+
+@final
+class Inbox:
+    """A client's received messages. `push` returns True if the receivers have to be woken."""
+
+    def __new__(cls, context: Context) -> Self: ...
+    def push(self, message: object, /) -> bool: ...
+    def pop(self, default: object, /) -> Any: ...
 
 # Buffers
 

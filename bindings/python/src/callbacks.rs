@@ -39,6 +39,8 @@ events! {
 pub struct Callbacks {
     class: Py<PyType>,
     methods: [Option<Method>; EVENTS.len()],
+    /// A bit for each event whose callback is an `async def`.
+    coroutines: u32,
     pub name: String,
     pub interests: Interests,
     pub is_shareable: bool,
@@ -62,21 +64,33 @@ impl Callbacks {
         let find_override = from_package(py, "_handlers", "find_override")?;
         let mut methods = [const { None }; EVENTS.len()];
         let mut interests = Interests::empty();
-        for ((name, interest), method) in EVENTS.iter().zip(&mut methods) {
+        let (is_coroutine, mut coroutines) = (from_package(py, "_handlers", "is_coroutine")?, 0);
+        for (index, ((name, interest), method)) in EVENTS.iter().zip(&mut methods).enumerate() {
             let attribute = find_override.call1((handler, name))?;
             if !attribute.is_none() {
+                coroutines |= u32::from(is_coroutine.call1((&attribute,))?.is_truthy()?) << index;
                 *method = Some(Method::new(PyString::intern(py, name), attribute));
                 interests |= *interest;
             }
         }
         Ok(Self {
             methods,
+            coroutines,
             interests,
             name: class.name()?.to_string(),
             is_shareable: class.getattr("shareable")?.is_truthy()?,
             wants_buffer: class.getattr("wants_buffer")?.is_truthy()?,
             class: class.unbind(),
         })
+    }
+
+    pub fn has_coroutines(&self) -> bool {
+        self.coroutines != 0
+    }
+
+    #[inline(always)]
+    pub fn is_coroutine(&self, event: Event) -> bool {
+        self.coroutines & 1 << event as u32 != 0
     }
 
     #[inline(always)]

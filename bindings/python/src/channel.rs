@@ -121,6 +121,16 @@ impl Channel {
         send_waiting(&self.0, message, timeout, |message, slice| self.0.send(message, slice))
     }
 
+    #[pyo3(signature = (message, /))]
+    fn try_send(&self, message: &Bound<'_, PyAny>) -> PyResult<bool> {
+        self.0.try_send(Outgoing::new(message)?).or_raise(message.py())
+    }
+
+    #[pyo3(signature = (message, /))]
+    fn send_async<'py>(slf: &Bound<'py, Self>, message: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        crate::asyncio::send(slf, message)
+    }
+
     fn writable(&self, py: Python<'_>) -> PyResult<Promise> {
         self.0.writable().map(Promise::new).or_raise(py)
     }

@@ -90,6 +90,16 @@ impl Context {
         send_waiting(self.0.channel(), message, timeout, |message, slice| self.0.send(message, slice))
     }
 
+    #[pyo3(signature = (message, /))]
+    fn try_send(&self, message: &Bound<'_, PyAny>) -> PyResult<bool> {
+        self.0.try_send(Outgoing::new(message)?).or_raise(message.py())
+    }
+
+    #[pyo3(signature = (message, /))]
+    fn send_async<'py>(slf: &Bound<'py, Self>, message: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        crate::asyncio::send(slf, message)
+    }
+
     fn emit(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<()> {
         let message = Outgoing::new(message)?;
         live(slf, |cx| cx.emit(&message)).ok_or_else(|| emit_outside_callback(slf.py()))

@@ -14,7 +14,7 @@ use crate::interpreter::{TurnHooks, detached};
 use crate::listener::Listener;
 use crate::options::{ConnectionOptions, EngineOptions, ListenerOptions, from_keywords};
 use crate::pipeline::set_up_with;
-use crate::promise::Connecting;
+use crate::promise::{Connecting, Promise};
 use crate::values::{self, from_package, tcp_address, unix_address};
 use crate::{logging, shutdown, waiting};
 
@@ -22,7 +22,7 @@ use crate::{logging, shutdown, waiting};
 const LONGEST_TURN: Duration = Duration::from_millis(100);
 
 #[pyclass(frozen, immutable_type, weakref, module = "ferrule")]
-pub struct Engine(Arc<ferrule::Engine>);
+pub struct Engine(pub Arc<ferrule::Engine>);
 
 fn has_gil(py: Python<'_>) -> PyResult<bool> {
     py.import("sys")?.getattr_opt("_is_gil_enabled")?.map_or(Ok(true), |check| check.call0()?.extract())
@@ -174,6 +174,10 @@ impl Engine {
 
     fn next_timeout(&self, py: Python<'_>) -> PyResult<Option<f64>> {
         Ok(self.0.next_timeout().or_raise(py)?.map(|time| time.as_secs_f64()))
+    }
+
+    fn stopped(&self) -> Promise {
+        Promise::new(self.0.stopped())
     }
 
     #[getter]

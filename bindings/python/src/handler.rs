@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 
-use ferrule::{CloseReason, Context, Error, Handler, Interests, Message, MessageKind, Object, Result};
+use ferrule::{
+    CloseReason, Context, Error, Handler, Interests, Message, MessageKind, Object, OwnedMessage, Result,
+};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes};
 
+use crate::asyncio::Coroutines;
 use crate::buffer::Buffer;
 use crate::callbacks::{Callbacks, Event};
 use crate::decoding::Framing;
@@ -22,11 +25,14 @@ pub struct PythonHandler {
     /// Made for the first callback, so a connection that stays silent has none.
     context: Option<Held<context::Context>>,
     framing: Option<Box<Framing>>,
+    /// For a class with `async def` callbacks.
+    coroutines: Option<Box<Coroutines>>,
 }
 
 impl PythonHandler {
     pub fn new(object: &Bound<'_, PyAny>, pipeline: &ferrule::Pipeline) -> PyResult<Self> {
         let callbacks = Callbacks::of(object)?;
+        let coroutines = Coroutines::of(object, &callbacks, pipeline.channel())?;
         let Callbacks { name, interests, is_shareable, .. } = callbacks.get();
         let framing =
             interests.contains(Interests::DECODE).then(|| Framing::of(object).map(Box::new)).transpose()?;
@@ -37,7 +43,13 @@ impl PythonHandler {
             );
             return Err(invalid(object.py(), text));
         }
-        Ok(Self { object: object.clone().into(), callbacks: callbacks.into(), context: None, framing })
+        Ok(Self {
+            object: object.clone().into(),
+            callbacks: callbacks.into(),
+            context: None,
+            framing,
+            coroutines,
+        })
     }
 
     /// Calls a method with the context and at most one more argument. A skipped call takes 0 bytes.
@@ -75,7 +87,13 @@ impl PythonHandler {
         if self.callbacks.get().method(event).is_none() {
             return Ok(());
         }
-        in_python(|py| self.call(py, event, cx, argument(py).transpose()?.as_ref()).map(drop))
+        in_python(|py| {
+            let argument = argument(py).transpose()?;
+            match self.coroutines.as_mut().filter(|_| self.callbacks.get().is_coroutine(event)) {
+                Some(coroutines) => coroutines.push_event(py, cx, event, argument),
+                None => self.call(py, event, cx, argument.as_ref()).map(drop),
+            }
+        })
     }
 
     /// The path of nearly every message: `bytes`, on a loop that is attached already.
@@ -158,7 +176,14 @@ impl Handler for PythonHandler {
     }
 
     fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        self.deliver(Event::Message, cx, message)
+        match &mut self.coroutines {
+            Some(coroutines) => coroutines.push_message(cx, message),
+            None => self.deliver(Event::Message, cx, message),
+        }
+    }
+
+    fn give_back(&mut self) -> Vec<OwnedMessage> {
+        self.coroutines.as_ref().map(|it| it.give_back()).unwrap_or_default()
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {

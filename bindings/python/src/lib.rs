@@ -1,6 +1,7 @@
 //! Ferrule's Python module. It converts values, manages Python's lifetimes and maps errors.
 //! What users read is in the stubs, `python/ferrule/_native.pyi`.
 
+mod asyncio;
 mod buffer;
 mod call;
 mod callbacks;
@@ -41,6 +42,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        asyncio::{CoroutineQueue, Driver, Inbox},
         buffer::Buffer,
         callbacks::Callbacks,
         channel::{Channel, Hold},

@@ -18,6 +18,7 @@ use crate::waiting::{self, running_callbacks};
 /// What a promise can be kept with.
 pub enum Value {
     Nothing,
+    Flag(bool),
     Channel(ferrule::Channel),
     Reason(CloseReason),
     Object(Object),
@@ -32,7 +33,7 @@ macro_rules! values {
         }
     )*};
 }
-values!(() => |()| Self::Nothing, ferrule::Channel => Self::Channel, CloseReason => Self::Reason, Object => Self::Object);
+values!(() => |()| Self::Nothing, bool => Self::Flag, ferrule::Channel => Self::Channel, CloseReason => Self::Reason, Object => Self::Object);
 
 type Outcome = Option<ferrule::Result<Value>>;
 
@@ -76,6 +77,7 @@ fn unwrap(py: Python<'_>, outcome: Outcome, waited: Duration) -> PyResult<Bound<
         || to_python(py, &Error::new(ErrorKind::TimedOut, format!("no result within {waited:?}")));
     match outcome.ok_or_else(timed_out)?.or_raise(py)? {
         Value::Nothing => Ok(py.None().into_bound(py)),
+        Value::Flag(flag) => flag.into_bound_py_any(py),
         Value::Channel(channel) => Channel(channel).into_bound_py_any(py),
         Value::Reason(reason) => values::close_reason(py, &reason),
         Value::Object(object) => from_object(py, &object),
@@ -117,6 +119,10 @@ impl Promise {
 
     fn cancel(&self, py: Python<'_>) -> PyResult<bool> {
         running_callbacks(py, || self.0.cancel())
+    }
+
+    fn __await__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        crate::asyncio::await_promise(slf)
     }
 
     fn __repr__(slf: &Bound<'_, Self>) -> PyResult<String> {

@@ -1,0 +1,163 @@
+//! Queues the events of a handler's `async def` callbacks for the task that awaits them.
+
+use std::sync::Arc;
+
+use ferrule::{Message, MessageKind, MessageQueue, OwnedMessage, Payload};
+use pyo3::exceptions::{PyBaseException, PyTypeError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use super::driver::Host;
+use super::inbox::OBJECT_SIZE;
+use crate::buffer::Buffer;
+use crate::call::call;
+use crate::callbacks::{Callbacks, Event};
+use crate::context::Context;
+use crate::errors::{OrRaise, from_exception};
+use crate::handler::in_python;
+use crate::held::Held;
+use crate::message::{Outgoing, incoming};
+use crate::promise::Promise;
+use crate::running::{Thread, Turn};
+
+/// The pipeline's side.
+pub struct Coroutines {
+    host: Arc<Host>,
+    handler: Held,
+    callbacks: Held<Callbacks>,
+    /// The queue, and the function that starts a task on it. Made for the first event.
+    worker: Option<(Held<CoroutineQueue>, Held)>,
+}
+
+impl Coroutines {
+    /// `None` if the handler has only plain callbacks.
+    pub fn of(
+        handler: &Bound<'_, PyAny>,
+        callbacks: &Bound<'_, Callbacks>,
+        channel: &ferrule::Channel,
+    ) -> PyResult<Option<Box<Self>>> {
+        if !callbacks.get().has_coroutines() {
+            return Ok(None);
+        }
+        let host = Host::of(channel).ok_or_else(|| {
+            PyTypeError::new_err(format!(
+                "{} has async def callbacks, but no asyncio loop runs this channel; \
+                 make the engine with `async with ferrule.aio.host()`",
+                callbacks.get().name
+            ))
+        })?;
+        let (handler, callbacks) = (handler.clone().into(), callbacks.clone().into());
+        Ok(Some(Box::new(Self { host, handler, callbacks, worker: None })))
+    }
+
+    #[inline(never)]
+    pub fn push_message(
+        &mut self,
+        cx: &mut ferrule::Context<'_>,
+        message: &Message<'_>,
+    ) -> ferrule::Result<()> {
+        let (is_binary, bytes) = (message.kind() == MessageKind::Binary, message.bytes());
+        let wants_buffer = self.callbacks.get().wants_buffer;
+        // The path of nearly every message: `bytes`, on a loop that is attached already.
+        if is_binary
+            && !wants_buffer
+            && Thread::current().turn.get() == Turn::Attached
+            && let Some((queue, _)) = &self.worker
+        {
+            // SAFETY: the loop is attached for the whole turn.
+            let py = unsafe { Python::assume_attached() };
+            let item = (Event::Message, Some(PyBytes::new(py, bytes).into_any().unbind()));
+            let must_wake = queue.get().queue.push(item, bytes.len());
+            return if must_wake { in_python(|py| self.start_task(py, cx)) } else { Ok(()) };
+        }
+        in_python(|py| {
+            let argument = match is_binary && wants_buffer {
+                true => Bound::new(py, Buffer::from(message.to_buffer()))?.into_any(),
+                false => incoming(py, message)?,
+            };
+            let size = if message.object().is_some() { OBJECT_SIZE } else { bytes.len() };
+            let queue = &self.worker(py, cx)?.0.get().queue;
+            let must_wake = queue.push((Event::Message, Some(argument.unbind())), size);
+            if must_wake { self.start_task(py, cx) } else { Ok(()) }
+        })
+    }
+
+    pub fn push_event(
+        &mut self,
+        py: Python<'_>,
+        cx: &mut ferrule::Context<'_>,
+        event: Event,
+        argument: Option<Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        let must_wake = self.worker(py, cx)?.0.get().queue.push_event((event, argument.map(Bound::unbind)));
+        if must_wake { self.start_task(py, cx) } else { Ok(()) }
+    }
+
+    pub fn give_back(&self) -> Vec<OwnedMessage> {
+        let Some((queue, _)) = &self.worker else { return Vec::new() };
+        let convert = |py: Python<'_>| {
+            let messages = queue.get().queue.take_messages().into_iter().filter_map(|(_, message)| message);
+            messages.map(|it| Ok(Outgoing::new(it.bind(py))?.with_parts(OwnedMessage::join))).collect()
+        };
+        in_python(convert).unwrap_or_default()
+    }
+
+    fn start_task(&mut self, py: Python<'_>, cx: &ferrule::Context<'_>) -> PyResult<()> {
+        self.host.note_woken_task();
+        call(self.worker(py, cx)?.1.bind(py), &[]).map(drop)
+    }
+
+    fn worker(
+        &mut self,
+        py: Python<'_>,
+        cx: &ferrule::Context<'_>,
+    ) -> PyResult<&(Held<CoroutineQueue>, Held)> {
+        match &mut self.worker {
+            Some(worker) => Ok(worker),
+            missing => {
+                let queue = CoroutineQueue {
+                    queue: MessageQueue::new(cx.handle()),
+                    handler: self.handler.clone_ref(py),
+                    callbacks: self.callbacks.clone_ref(py),
+                    context: Py::new(py, Context(cx.handle()))?,
+                };
+                let queue = Bound::new(py, queue)?;
+                let start = self.host.hosting.bind(py).call_method1(intern!(py, "new_worker"), (&queue,))?;
+                Ok(missing.insert((queue.into(), start.into())))
+            }
+        }
+    }
+}
+
+/// The task's side.
+#[pyclass(frozen, immutable_type, module = "ferrule._native")]
+pub struct CoroutineQueue {
+    queue: MessageQueue<(Event, Option<Py<PyAny>>)>,
+    handler: Py<PyAny>,
+    callbacks: Py<Callbacks>,
+    #[pyo3(get)]
+    context: Py<Context>,
+}
+
+#[pymethods]
+impl CoroutineQueue {
+    fn __iter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Some((event, argument)) = self.queue.pop() else { return Ok(None) };
+        let (handler, context) = (self.handler.bind(py), self.context.bind(py).as_any());
+        let method = self.callbacks.get().method(event).expect("only overridden events are queued");
+        let coroutine = match argument {
+            Some(argument) => method.call([handler, context, &argument.into_bound(py)]),
+            None => method.call([handler, context]),
+        };
+        coroutine.map(Some).ok_or_else(|| PyErr::fetch(py))
+    }
+
+    fn raise_error(&self, error: &Bound<'_, PyBaseException>) -> PyResult<Promise> {
+        self.context.get().0.raise(from_exception(error)).map(Promise::new).or_raise(error.py())
+    }
+}

@@ -1,0 +1,11 @@
+//! The parts of `ferrule.aio` and of the clients that run for each turn or message.
+
+mod awaiting;
+mod coroutines;
+mod driver;
+mod inbox;
+
+pub use awaiting::{await_promise, send};
+pub use coroutines::{CoroutineQueue, Coroutines};
+pub use driver::Driver;
+pub use inbox::Inbox;

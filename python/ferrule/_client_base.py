@@ -1,0 +1,98 @@
+"""What the blocking client and the asyncio client share: all but how they wait."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from ferrule._errors import ClosedError, TruncatedFrameError
+from ferrule._handlers import Handler
+from ferrule._native import Channel, Codec, Connecting, Context, Engine, Inbox, Pipeline
+from ferrule._values import CloseReason
+
+Stage: TypeAlias = Handler | Codec
+Dial: TypeAlias = Callable[[Engine, Callable[[Pipeline], None]], Connecting]
+
+NOTHING: Any = object()
+"""What an empty inbox gives; `None` can be a message."""
+
+_CLEAN_ENDS = ("local", "peer_closed", "user")
+
+
+class Receiver(Handler):
+    """The last handler of a client's pipeline. A subclass says how those who wait are woken."""
+
+    inbox: Inbox
+
+    def __init__(self) -> None:
+        self.has_input_ended = False
+        self.failure: BaseException | None = None
+
+    def wake(self) -> None:
+        """A message or the end of the input has come."""
+
+    def connect(self, dial: Dial, engine: Engine, stages: Sequence[Stage]) -> Connecting:
+        def setup(pipeline: Pipeline) -> None:
+            pipeline.add(*stages)
+            pipeline.add(self, name="client")
+
+        return dial(engine, setup)
+
+    def on_added(self, ctx: Context, /) -> None:
+        self.inbox = Inbox(ctx)
+
+    def on_message(self, ctx: Context, message: Any, /) -> None:
+        if self.inbox.push(message):
+            self.wake()
+
+    def on_error(self, ctx: Context, error: BaseException, /) -> None:
+        if not isinstance(error, TruncatedFrameError):
+            raise error
+        # It closes nothing, so the close reason would pass for a clean one.
+        self.failure = error
+
+    def on_input_closed(self, ctx: Context, /) -> None:
+        self.has_input_ended = True
+        self.wake()
+
+    def on_closed(self, ctx: Context, reason: CloseReason, /) -> None:
+        if self.failure is None and reason.name not in _CLEAN_ENDS:
+            self.failure = reason.error or ClosedError(f"the connection ended as {reason}")
+        self.has_input_ended = True
+        self.wake()
+
+
+class BaseClient:
+    """A connection whose messages are asked for."""
+
+    def __init__(self, channel: Channel, receiver: Receiver) -> None:
+        self._channel, self._receiver, self._pop = channel, receiver, receiver.inbox.pop
+        self._knows_of_failure = False
+
+    @property
+    def channel(self) -> Channel:
+        """The connection, for its addresses, pipeline and the rest."""
+        return self._channel
+
+    def half_close(self) -> None:
+        """Sends all that was written and then FIN. Receiving goes on."""
+        self._channel.half_close()
+
+    def abort(self) -> None:
+        """Resets the connection. `close` is still needed, and raises nothing after this."""
+        self._knows_of_failure = True
+        self._channel.abort()
+
+    def _raise_failure(self) -> None:
+        if self._receiver.failure is not None:
+            self._knows_of_failure = True
+            raise self._receiver.failure
+
+    def _raise_unknown_failure(self) -> None:
+        """For `close`: a client that only sends has no other way to learn that bytes were lost."""
+        if not self._knows_of_failure:
+            self._raise_failure()
+
+    def _no_more_messages(self) -> ClosedError:
+        return ClosedError(f"no more messages come from {self._channel!r}")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} on {repr(self._channel)[1:-1]}>"
