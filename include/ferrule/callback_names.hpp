@@ -48,12 +48,20 @@ struct Both : First, Second {};
 /// Beside the decoy the name is ambiguous, even if the handler's member is private or overloaded.
 template <class Name, class Handler>
 constexpr bool has_member() {
-    if constexpr (std::is_final_v<Handler>) {
+    if constexpr (std::is_final_v<Handler> || !std::is_class_v<Handler>) {
         return is_valid<void, Name::template Member, Handler>;
     } else {
         return !is_valid<void, Name::template Member, Both<Handler, typename Name::Decoy>>;
     }
 }
+
+template <class Handler, class... Names>
+inline constexpr bool has_any_of = (has_member<Names, Handler>() || ...);
+
+template <class Handler>
+inline constexpr bool has_callbacks =
+    has_any_of<Handler, Decode, OnMessage, OnWrite, OnEvent, OnError, OnAdded, OnOpen, OnReadComplete,
+               OnWritability, OnInputClosed, OnFlush, OnClosing, OnClosed, OnRemoved>;
 
 /// A callback that cannot be called stops the build; skipping it would lose its events unseen.
 template <class Name, class Handler, class... Arguments>

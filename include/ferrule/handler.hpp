@@ -69,16 +69,10 @@ template <class Stored>
 class Table {
     using Handler = std::remove_reference_t<decltype(target(std::declval<Stored &>()))>;
 
-    template <class... Names>
-    static constexpr bool has_any_of = (has_member<Names, Handler>() || ...);
-
 public:
     static const ferrule_handler *get() {
-        static_assert(
-            std::is_final_v<Handler> ||
-                has_any_of<Decode, OnMessage, OnWrite, OnEvent, OnError, OnAdded, OnOpen, OnReadComplete,
-                           OnWritability, OnInputClosed, OnFlush, OnClosing, OnClosed, OnRemoved>,
-            "this is no handler: it has no callback, such as on_message");
+        static_assert(std::is_final_v<Handler> || has_callbacks<Handler>,
+                      "this is no handler: it has no callback, such as on_message");
         static const ferrule_handler table = wire();
         return &table;
     }

@@ -3,12 +3,32 @@
 #define FERRULE_OBJECT_HPP
 
 #include <cstdint>
+#include <mutex>
+#include <set>
 
 #include "callback.hpp"
 #include "handle.hpp"
 #include "text.hpp"
 
 namespace ferrule {
+namespace detail {
+
+/// Types in an unnamed namespace or inside a function may be spelt alike, and must not pass for each other.
+/// Clang's spelling does not always show that, so a name that is taken counts as local too.
+inline const char *claim_name(std::string_view spelt) {
+    // Never freed, since a loop may still run while statics are destroyed.
+    static auto *const names = new std::set<std::string>;
+    static std::mutex mutex;
+    std::lock_guard<std::mutex> lock(mutex);
+    std::string name(spelt);
+    if (name.find_first_of("({") != name.npos || names->count(name)) {
+        // The address tells shared libraries apart that each have a set of their own.
+        name += " #" + std::to_string(reinterpret_cast<std::uintptr_t>(names) + names->size());
+    }
+    return names->insert(name).first->c_str();
+}
+
+}  // namespace detail
 
 /// The type name of objects that hold a T, such as "app::Login": what C code asks for.
 template <class T>
@@ -16,15 +36,8 @@ const char *type_name() {
     if constexpr (std::is_const_v<T>) {
         return type_name<std::remove_const_t<T>>();
     } else {
-        // Never freed, since a loop may still run while statics are destroyed.
-        static const std::string *const name = [] {
-            auto *text = new std::string(detail::spelling<T>());
-            // Two files may spell different types alike, in an unnamed namespace or inside a function.
-            bool is_local = text->find_first_of("({") != text->npos;
-            if (is_local) *text += " #" + std::to_string(reinterpret_cast<std::uintptr_t>(text));
-            return text;
-        }();
-        return name->c_str();
+        static const char *const name = detail::claim_name(detail::spelling<T>());
+        return name;
     }
 }
 

@@ -72,7 +72,8 @@ private:
         using Stored = std::decay_t<Handler>;
         if constexpr (std::is_base_of_v<detail::BuiltIn, Stored>) {
             check(handler.add_to(raw_, place));
-        } else if constexpr (std::is_invocable_v<Stored &, Context &, Message &>) {
+        } else if constexpr (!detail::has_callbacks<Stored> &&
+                             std::is_invocable_v<Stored &, Context &, Message &>) {
             put(place, Receiver<Stored>{std::forward<Handler>(handler)});
         } else if constexpr (detail::is_stateless<Stored>) {
             static Stored shared(handler);

@@ -115,6 +115,22 @@ static void only_the_callbacks_that_exist_are_wired() {
     CHECK(!table->destroy);  // it has no state to allocate
 }
 
+static void answer(Context ctx, Message) {
+    ctx.retain().schedule(1s, [](Context later) { later.write("answer"); });
+}
+
+static void a_function_is_a_handler_and_a_callable_class_keeps_its_callbacks() {
+    struct Callable {
+        void operator()(Context, Message) { note("called"); }
+        void on_open(Context ctx) { note("%s", ctx.name().c_str()); }
+    };
+    auto test = open_with(Callable(), answer);
+    test.receive("x");
+    test.advance(1s);
+    NOTED("Callable");
+    IS(test.take_sent(), "answer");
+}
+
 static void a_write_that_loses_to_a_close_is_quiet() {
     set_logger(FERRULE_LOG_WARNING, [](ferrule_log_level, std::string_view) { note("logged"); });
     KeptContext kept;
@@ -238,6 +254,7 @@ int main() {
     RUN(on_error_passes_an_error_on_by_throwing);
     RUN(on_closed_gets_the_error_behind_the_close);
     RUN(only_the_callbacks_that_exist_are_wired);
+    RUN(a_function_is_a_handler_and_a_callable_class_keeps_its_callbacks);
     RUN(a_write_that_loses_to_a_close_is_quiet);
     RUN(lambdas_decode_and_encode);
     RUN(every_kind_of_payload_can_be_written);

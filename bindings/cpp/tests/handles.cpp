@@ -102,7 +102,9 @@ static void a_kept_context_and_a_hold_finish_a_reply_later() {
 }
 
 static void a_users_promise_carries_a_value_or_an_error() {
-    auto [promise, completer] = make_promise<std::string>();
+    Promise<std::string> promise;
+    Completer<std::string> completer;
+    std::tie(promise, completer) = make_promise<std::string>();
     promise.on_done([](Result<std::string> result) { note("%s", result.value().c_str()); });
     CHECK(!promise.is_done());
     THROWS(TIMED_OUT, promise.wait(1ms));
