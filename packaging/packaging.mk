@@ -7,9 +7,10 @@ LICENSEDIR ?= $(PREFIX)/share/licenses/ferrule
 
 # `make dist` installs libraries of its own.
 INSTALL_FROM := build/lib
+# Scripts run through sh because the sdist keeps no file modes.
 INSTALL_FILES = VERSION=$(C_VERSION) SYSTEM_LIBS='$(C_SYSTEM_LIBS)' LIBRARIES="$(INSTALL_FROM)" \
 	DESTDIR="$(DESTDIR)" PREFIX="$(PREFIX)" LIBDIR="$(LIBDIR)" INCLUDEDIR="$(INCLUDEDIR)" \
-	LICENSEDIR="$(LICENSEDIR)" packaging/install-files
+	LICENSEDIR="$(LICENSEDIR)" sh packaging/install-files
 PACKAGING_PYTEST := PROFILE=$(PROFILE) $(VENV)/bin/python -m pytest -q -rsfE -o pythonpath=packaging --timeout=900
 ABI_ARGUMENTS := include/ferrule.h build/lib/$(C_SONAME) packaging/abi/baseline.txt
 

@@ -32,7 +32,7 @@ build/.c-built-$(PROFILE): $(C_LIBRARY_SOURCES)
 
 build/lib/libferrule.a: build/.c-built-$(PROFILE) packaging/seal-archive
 	@mkdir -p $(@D)
-	packaging/seal-archive $(C_CARGO_OUT)/libferrule_c.a $@
+	sh packaging/seal-archive $(C_CARGO_OUT)/libferrule_c.a $@
 
 build/lib/$(C_SONAME): build/.c-built-$(PROFILE)
 	install -D $(C_CARGO_OUT)/libferrule_c.so $@

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import dist
+import elf
 import interpreters
 from commands import ROOT, run
 from needs import need_program, need_python
@@ -96,6 +97,19 @@ def test_the_sdist_is_the_whole_repository(checkout: Path, sdist: Path) -> None:
     with tarfile.open(sdist) as archive:
         files = {name.partition("/")[2] for name in archive.getnames()}
     assert files == {*run("git", "ls-files", cwd=checkout).split(), "PKG-INFO"}
+
+
+def test_the_sdist_installs_the_c_library(sdist: Path, tmp_path: Path) -> None:
+    source = dist.unpack_source(sdist, tmp_path)
+    run(
+        "make",
+        "install",
+        f"PROFILE={PROFILE}",
+        f"PREFIX={tmp_path}/usr",
+        cwd=source,
+        CARGO_TARGET_DIR=TARGET_DIR,
+    )
+    assert "ferrule_version" in elf.exports(tmp_path / "usr/lib/libferrule.a")
 
 
 def test_a_manylinux_wheel(checkout: Path, sdist: Path, tmp_path_factory: pytest.TempPathFactory) -> None:
