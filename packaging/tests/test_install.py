@@ -14,7 +14,7 @@ VERSION = re.findall(r'(?m)^version = "(.*)"', (ROOT / "Cargo.toml").read_text()
 MAJOR, MINOR, _ = map(int, VERSION.split("."))
 SONAME = f"libferrule.so.{MAJOR}"
 
-each_language = pytest.mark.parametrize("language", ["c"])
+each_language = pytest.mark.parametrize("language", ["c", "cpp"])
 each_linkage = pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
 
 
