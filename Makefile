@@ -13,7 +13,7 @@ include packaging/packaging.mk
 demo: all
 	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack
 
-test: test-rust test-c test-hosts test-cpp test-python test-install test-pip
+test: test-rust test-c test-hosts test-cpp test-python test-abi test-install test-pip
 
 test-rust:
 	FERRULE_LEAK_TRACKING=every $(CARGO) test -p ferrule
