@@ -2,11 +2,11 @@
 
 import contextlib
 import ctypes
-import select
+import functools
 import socket
-import struct
 import sys
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -39,23 +39,22 @@ def test_there_is_one_loop_under_a_gil(engine):
 
 
 @pytest.mark.skipif(has_gil, reason="under a GIL, Python handlers take turns")
-def test_two_loops_run_python_handlers_in_parallel():
-    # These calls stay attached, so under a GIL the first handler would keep the second out until it gave up.
-    libc, arrivals = ctypes.PyDLL(None), [socket.socketpair() for _ in range(2)]
+def test_two_loops_run_python_handlers_in_parallel(request):
+    # Were there a GIL, the first handler would now keep the second out until it gave up.
+    request.addfinalizer(functools.partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(10 * DEADLINE)
+    arrived = []
 
     def meet(ctx, _):
-        index = ctx.channel.loop.index
-        libc.send(arrivals[index][0].fileno(), b"x", ctypes.c_size_t(1), 0)
-        awaited = struct.pack("ihh", arrivals[1 - index][1].fileno(), select.POLLIN, 0)
-        ready = libc.poll(ctypes.create_string_buffer(awaited), ctypes.c_ulong(1), DEADLINE * 500)
-        ctx.write(b"met" if ready == 1 else b"alone")
+        arrived.append(ctx.channel.loop.index)
+        deadline = time.monotonic() + DEADLINE / 2
+        while len(arrived) < 2 and time.monotonic() < deadline:
+            pass
+        ctx.write(str(sorted(arrived)))
 
     with ferrule.Engine(loops=2) as engine, ThreadPoolExecutor(2) as pool:
         port = serve(engine, lambda: Calls(meet)).port
-        replies = list(pool.map(exchange, [port] * 2, [b"x"] * 2))
-    for end in (*arrivals[0], *arrivals[1]):
-        end.close()
-    assert replies == [b"met", b"met"]
+        assert list(pool.map(exchange, [port] * 2, [b"x"] * 2)) == [b"[0, 1]"] * 2
 
 
 def test_importing_ferrule_leaves_the_gil_as_it_was():

@@ -47,10 +47,15 @@ impl Stream<'_> {
     #[inline]
     fn socket(&self) -> io::Result<&Socket> {
         if !self.process.is_current() {
-            return Err(io::Error::other(fork::inherited().to_string()));
+            return Err(inherited());
         }
         self.socket.as_ref().ok_or(io::ErrorKind::NotConnected.into())
     }
+}
+
+#[cold]
+fn inherited() -> io::Error {
+    io::Error::other(fork::inherited().to_string())
 }
 
 impl Transport for Stream<'_> {

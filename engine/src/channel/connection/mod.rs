@@ -176,6 +176,9 @@ impl Visit<'_> {
 
     #[inline(never)]
     fn run_all_steps(&mut self) -> Outcome {
+        if self.io.channel.is_inherited() {
+            return Outcome::Idle;
+        }
         self.run_deadlines();
         let is_idle = self.work();
         if self.io.channel.is_inherited() {
