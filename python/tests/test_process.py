@@ -149,6 +149,22 @@ def test_a_long_chain_of_promises_can_be_freed():
     assert run_python(*script(body)).stdout == "None\n"
 
 
+def test_a_long_chain_of_promises_that_complete_each_other_ends_without_a_crash():
+    body = """
+        last, first = ferrule.Promise.pair()
+        for _ in range(50_000):
+            promise, completer = ferrule.Promise.pair()
+            last.on_done(completer.complete)
+            last = promise
+        del completer
+        sys.setrecursionlimit(100_000)
+        first.complete(None)
+        print(type(last.error).__name__)
+    """
+    result = run_python(*script(body))
+    assert result.stdout == "CancelledError\n" and "RecursionError" in result.stderr
+
+
 def test_a_thread_locals_destructor_may_run_callbacks_as_its_loop_ends():
     body = """
         class Last:

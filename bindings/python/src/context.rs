@@ -14,6 +14,7 @@ use crate::channel::{Channel, send_waiting};
 use crate::classes::add_member;
 use crate::decoding::{Window, with_window};
 use crate::errors::{OrRaise, from_exception, invalid, to_python};
+use crate::greenlets::{self, Greenlet};
 use crate::held::Held;
 use crate::interpreter::attached;
 use crate::message::{Outgoing, immutable_bytes, to_object};
@@ -210,17 +211,23 @@ unsafe extern "C" fn write(context: *mut PyObject, message: *mut PyObject) -> *m
         (Borrowed::from_ptr(py, context).cast_unchecked::<Context>(), Borrowed::from_ptr(py, message))
     };
     let written = match message.cast_exact::<PyBytes>() {
-        Ok(bytes) => write_payload(&context, bytes.as_bytes()),
-        Err(_) => write_any(&context, &message),
+        Ok(bytes) if greenlets::current(context.py()).is_none() => {
+            write_payload(None, &context, bytes.as_bytes())
+        }
+        _ => write_any(&context, &message),
     };
     if written { context.py().None().into_ptr() } else { ptr::null_mut() }
 }
 
 /// Returns false with an exception set.
 #[inline(always)]
-fn write_payload(context: &Bound<'_, Context>, payload: impl Payload + Copy) -> bool {
-    let result =
-        catch_panic(|| live(context, |cx| cx.write(payload)).unwrap_or_else(|| queue(context, payload)));
+fn write_payload(
+    greenlet: Option<Greenlet>,
+    context: &Bound<'_, Context>,
+    payload: impl Payload + Copy,
+) -> bool {
+    let write_live = || Thread::current().borrow_on(greenlet, context.as_any(), |cx| cx.write(payload));
+    let result = catch_panic(|| write_live().unwrap_or_else(|| queue(context, payload)));
     result.map_err(|error| raise(context.py(), error)).is_ok()
 }
 
@@ -234,7 +241,9 @@ fn queue(context: &Bound<'_, Context>, payload: impl Payload) -> ferrule::Result
 fn write_any(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> bool {
     let write = |py: Python<'_>| {
         let converted = catch_panic(|| Ok(Outgoing::new(message))).or_raise(py).and_then(|it| it);
-        converted.map_err(|error| error.restore(py)).is_ok_and(|message| write_payload(context, &message))
+        converted
+            .map_err(|error| error.restore(py))
+            .is_ok_and(|message| write_payload(greenlets::current(py), context, &message))
     };
     // SAFETY: Python calls a method attached.
     unsafe { Python::attach_unchecked(write) }

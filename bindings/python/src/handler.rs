@@ -17,7 +17,7 @@ use crate::held::Held;
 use crate::interpreter::attached;
 use crate::message::{from_object, incoming};
 use crate::running::{Thread, Turn};
-use crate::{claims, context, values};
+use crate::{claims, context, greenlets, values};
 
 pub struct PythonHandler {
     object: Held,
@@ -103,13 +103,14 @@ impl PythonHandler {
         if message.kind() == MessageKind::Binary
             && !callbacks.wants_buffer
             && thread.turn.get() == Turn::Attached
+            // SAFETY: the loop is attached for the whole turn.
+            && let py = unsafe { Python::assume_attached() }
+            && greenlets::current(py).is_none()
             && let (Some(context), Some(method)) = (&self.context, callbacks.method(event))
         {
-            // SAFETY: the loop is attached for the whole turn.
-            let py = unsafe { Python::assume_attached() };
             let (object, context) = (self.object.bind(py), context.bind(py).as_any());
             let has_returned = thread.spare_bytes.with(py, message.bytes(), |bytes| {
-                thread.lend(context, cx, || method.call([object, context, bytes])).is_some()
+                thread.lend_on(None, context, cx, || method.call([object, context, bytes])).is_some()
             });
             return if has_returned { Ok(()) } else { Err(raised(py)) };
         }

@@ -62,8 +62,19 @@ impl Thread {
         cx: &mut ferrule::Context<'_>,
         callback: impl FnOnce() -> R,
     ) -> R {
-        let loan = Loan { owner: owner.as_ptr(), live: ptr::from_mut(cx).cast() };
-        let _outer = self.replace(greenlets::current(owner.py()), loan);
+        self.lend_on(greenlets::current(owner.py()), owner, cx, callback)
+    }
+
+    /// Like [`lend`](Self::lend), for a caller that knows which greenlet is running.
+    #[inline(always)]
+    pub fn lend_on<R>(
+        &self,
+        greenlet: Option<Greenlet>,
+        owner: &Bound<'_, PyAny>,
+        cx: &mut ferrule::Context<'_>,
+        callback: impl FnOnce() -> R,
+    ) -> R {
+        let _outer = self.replace(greenlet, Loan { owner: owner.as_ptr(), live: ptr::from_mut(cx).cast() });
         callback()
     }
 
@@ -74,7 +85,17 @@ impl Thread {
         owner: &Bound<'_, PyAny>,
         code: impl FnOnce(&mut ferrule::Context<'_>) -> R,
     ) -> Option<R> {
-        let greenlet = greenlets::current(owner.py());
+        self.borrow_on(greenlets::current(owner.py()), owner, code)
+    }
+
+    /// Like [`borrow`](Self::borrow), for a caller that knows which greenlet is running.
+    #[inline(always)]
+    pub fn borrow_on<R>(
+        &self,
+        greenlet: Option<Greenlet>,
+        owner: &Bound<'_, PyAny>,
+        code: impl FnOnce(&mut ferrule::Context<'_>) -> R,
+    ) -> Option<R> {
         let loan = greenlet.map_or_else(|| self.loan.get(), innermost_on);
         if loan.owner != owner.as_ptr() {
             return None;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
+use pyo3::exceptions::PyRecursionError;
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -11,6 +12,10 @@ use crate::interpreter::detached;
 
 /// How long a wait goes without looking for signals.
 const SLICE: Duration = Duration::from_millis(50);
+
+/// Promises that complete each other nest with no Python frame between them, and from 3.12 on Python's own
+/// limit for that is more than the stack holds.
+const DEEPEST_NESTING: usize = 1000;
 
 thread_local! {
     /// An entry for each call on this thread that is running callbacks, oldest first.
@@ -41,6 +46,9 @@ pub fn wait<T: Send>(
 /// running, but are meant for the caller, who gets them here.
 pub fn running_callbacks<T>(py: Python<'_>, run: impl FnOnce() -> T) -> PyResult<T> {
     let greenlet = greenlets::current(py);
+    if INTERRUPTS.with_borrow(|calls| calls.iter().filter(|it| it.0 == greenlet).count()) >= DEEPEST_NESTING {
+        return Err(PyRecursionError::new_err(format!("callbacks are nested {DEEPEST_NESTING} deep")));
+    }
     INTERRUPTS.with_borrow_mut(|calls| calls.push((greenlet, None)));
     let result = run();
     let interrupt =
