@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import (
@@ -52,9 +51,14 @@ def test_two_loops_run_python_handlers_in_parallel(request):
             pass
         ctx.write(str(sorted(arrived)))
 
-    with ferrule.Engine(loops=2) as engine, ThreadPoolExecutor(2) as pool:
+    with ferrule.Engine(loops=2) as engine:
         port = serve(engine, lambda: Calls(meet)).port
-        assert list(pool.map(exchange, [port] * 2, [b"x"] * 2)) == [b"[0, 1]"] * 2
+        with dial(port) as first, dial(port) as second:
+            # A loop that spins would not accept.
+            wait_until(lambda: engine.stats().open_channels == 2)
+            first.sendall(b"x")
+            second.sendall(b"x")
+            assert receive(first, 6) == receive(second, 6) == b"[0, 1]"
 
 
 def test_importing_ferrule_leaves_the_gil_as_it_was():
