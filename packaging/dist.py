@@ -60,6 +60,8 @@ def build_c_archive(source: Path, work: Path) -> Path:
 def check_c_archive(archive: Path, work: Path) -> None:
     run("tar", "--extract", "--strip-components=1", "-f", archive, cwd=work)
     check_glibc(work / "lib/libferrule.so")
+    # This flag makes dlclose() safe, and must survive the change of linker.
+    assert "NODELETE" in run("readelf", "--dynamic", work / "lib/libferrule.so")
     for library in ("libferrule.so", "libferrule.a"):
         foreign = [name for name in elf.exports(work / "lib" / library) if not name.startswith("ferrule_")]
         assert not foreign, f"{library} exports {foreign}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from commands import run
 
 LICENCE_FILE = re.compile(r"LICEN[CS]E|COPYING|COPYRIGHT|NOTICE", re.IGNORECASE)
-INTRODUCTION = "Ferrule's binaries contain Rust's standard library (MIT OR Apache-2.0) and these crates.\n"
+INTRODUCTION = "Ferrule's binaries draw on Rust's standard library (MIT OR Apache-2.0) and these crates.\n"
 
 
 def third_party_notices(source: Path, target: str) -> str:
