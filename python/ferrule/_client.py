@@ -7,7 +7,7 @@ from typing import Any, final
 
 from ferrule._client_base import NOTHING, BaseClient, Dial, Receiver, Stage
 from ferrule._errors import ClosedError, InvalidArgumentError, TimedOutError, WouldDeadlockError
-from ferrule._native import Channel, ConnectionOptions, Engine, is_loop_thread
+from ferrule._native import Channel, ConnectionOptions, Context, Engine, is_loop_thread
 
 
 class _Receiver(Receiver):
@@ -15,7 +15,14 @@ class _Receiver(Receiver):
         super().__init__()
         self.changed = threading.Condition()
 
-    def wake(self) -> None:
+    def on_message(self, ctx: Context, message: Any, /) -> None:
+        if self.inbox.push(message):
+            self._wake()
+
+    def on_end(self) -> None:
+        self._wake()
+
+    def _wake(self) -> None:
         with self.changed:
             self.changed.notify_all()
 

@@ -1,5 +1,6 @@
 """What the blocking client and the asyncio client share: all but how they wait."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -17,8 +18,8 @@ NOTHING: Any = object()
 _CLEAN_ENDS = ("local", "peer_closed", "user")
 
 
-class Receiver(Handler):
-    """The last handler of a client's pipeline. A subclass says how those who wait are woken."""
+class Receiver(Handler, ABC):
+    """The last handler of a client's pipeline. A subclass fills the inbox and wakes those who wait."""
 
     inbox: Inbox
 
@@ -26,8 +27,9 @@ class Receiver(Handler):
         self.has_input_ended = False
         self.failure: BaseException | None = None
 
-    def wake(self) -> None:
-        """A message or the end of the input has come."""
+    @abstractmethod
+    def on_end(self) -> None:
+        """No more messages come."""
 
     def connect(self, dial: Dial, engine: Engine, stages: Sequence[Stage]) -> Connecting:
         def setup(pipeline: Pipeline) -> None:
@@ -39,10 +41,6 @@ class Receiver(Handler):
     def on_added(self, ctx: Context, /) -> None:
         self.inbox = Inbox(ctx)
 
-    def on_message(self, ctx: Context, message: Any, /) -> None:
-        if self.inbox.push(message):
-            self.wake()
-
     def on_error(self, ctx: Context, error: BaseException, /) -> None:
         if not isinstance(error, TruncatedFrameError):
             raise error
@@ -51,13 +49,13 @@ class Receiver(Handler):
 
     def on_input_closed(self, ctx: Context, /) -> None:
         self.has_input_ended = True
-        self.wake()
+        self.on_end()
 
     def on_closed(self, ctx: Context, reason: CloseReason, /) -> None:
         if self.failure is None and reason.name not in _CLEAN_ENDS:
             self.failure = reason.error or ClosedError(f"the connection ended as {reason}")
         self.has_input_ended = True
-        self.wake()
+        self.on_end()
 
 
 class BaseClient:

@@ -1,5 +1,7 @@
 import os
+from asyncio import AbstractEventLoop
 from collections.abc import Callable, Coroutine, Generator, MutableMapping
+from contextvars import Context as Variables
 from types import GenericAlias
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypedDict, TypeVar, final
 
@@ -37,6 +39,7 @@ __all__ = [
     "TestChannel",
     "Text",
     "Timer",
+    "Waiter",
     "__version__",
     "is_loop_thread",
     "leak_report",
@@ -549,11 +552,29 @@ class CoroutineQueue:
 
 @final
 class Inbox:
-    """A client's received messages. `push` returns True if the receivers have to be woken."""
+    """A client's received messages. `push` wakes waiting tasks, and returns True if threads need waking."""
 
     def __new__(cls, context: Context) -> Self: ...
     def push(self, message: object, /) -> bool: ...
     def pop(self, default: object, /) -> Any: ...
+    def wait(self, event_loop: AbstractEventLoop) -> Waiter: ...
+    def wake_tasks(self) -> None: ...
+
+@final
+class Waiter:
+    """As much of a future as one task needs to wait on it."""
+
+    _asyncio_future_blocking: bool
+    @property
+    def _loop(self) -> AbstractEventLoop: ...
+    def add_done_callback(self, callback: Callable[[Self], object], /, *, context: Variables) -> None: ...
+    def done(self) -> bool: ...
+    def cancelled(self) -> bool: ...
+    def cancel(self, msg: object = None) -> bool: ...
+    def result(self) -> None: ...
+    def __await__(self) -> Generator[Self, None, None]: ...
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> Self: ...
 
 # Buffers
 

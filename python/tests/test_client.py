@@ -1,13 +1,14 @@
 """The blocking client, and the asyncio client on each loop."""
 
 import asyncio
+import contextvars
 import socket
 import struct
 import threading
 
 import pytest
 from aio_support import RUNNERS, cancel, let_loop_run, on_both_loops, until
-from support import DEADLINE, HOST, Calls, Echo, receive, serve
+from support import DEADLINE, HOST, Calls, Echo, receive, serve, tracer
 
 import ferrule
 from ferrule import aio, codecs
@@ -170,9 +171,10 @@ async def test_async_unclean_end_raises_after_the_messages(raw_listener, rest, e
             await anext(client)
 
 
+@pytest.mark.parametrize("moment", ["on_message", "on_read_complete"])
 @on_both_loops
-async def test_a_receive_that_is_cancelled_as_its_message_comes_loses_nothing(engine):
-    cancels = Calls(lambda ctx, line: (ctx.pass_on(line), asyncio.get_running_loop().call_soon(task.cancel)))
+async def test_a_receive_that_is_cancelled_as_its_message_comes_loses_nothing(engine, moment):
+    cancels = tracer(lambda name, _: name == moment and task.cancel())
     async with aio.connect(HOST, serve(engine, Echo).port, cancels) as client:
         with pytest.raises(asyncio.TimeoutError):
             await asyncio.wait_for(client.receive(), 0.001)
@@ -251,3 +253,37 @@ def test_a_forgotten_client_still_sends_what_it_has(runner, raw_listener):
     RUNNERS[runner](main())
     with raw_listener.accept()[0] as peer:
         assert receive(peer) == b"last words"
+
+
+@on_both_loops
+async def test_a_task_resumes_as_itself_and_hears_why_it_was_cancelled(engine):
+    name, heard = contextvars.ContextVar("name"), []
+
+    async def listen(client):
+        name.set("listener")
+        try:
+            async for _ in client:
+                heard.append((name.get(), asyncio.current_task(), ferrule.is_loop_thread()))
+        except asyncio.CancelledError as error:
+            heard.append(error.args)
+            raise
+
+    async with aio.connect(HOST, serve(engine, Echo).port) as client:
+        task = asyncio.create_task(listen(client))
+        await client.send(b"x")
+        await until(lambda: heard)
+        task.cancel("enough")
+        await asyncio.wait([task])
+    assert heard == [("listener", task, False), ("enough",)]
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_an_exit_from_a_resumed_task_ends_the_run(runner, engine):
+    async def main():
+        client = await aio.connect(HOST, serve(engine, Echo).port)
+        await client.send(b"x")
+        await client.receive()
+        raise SystemExit(3)
+
+    with pytest.raises(SystemExit, match="3"):
+        RUNNERS[runner](main())

@@ -42,7 +42,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        asyncio::{CoroutineQueue, Driver, Inbox},
+        asyncio::{CoroutineQueue, Driver, Inbox, Waiter},
         buffer::Buffer,
         callbacks::Callbacks,
         channel::{Channel, Hold},

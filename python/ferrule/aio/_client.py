@@ -7,21 +7,16 @@ from typing import Any, final
 
 from ferrule._client_base import NOTHING, BaseClient, Dial, Receiver, Stage
 from ferrule._errors import ClosedError, InvalidArgumentError
-from ferrule._native import Channel, ConnectionOptions, Engine
+from ferrule._native import Channel, ConnectionOptions, Context, Engine
 from ferrule.aio._shared_engine import SharedEngine
 
 
 class _Receiver(Receiver):
-    def __init__(self) -> None:
-        super().__init__()
-        self.loop = asyncio.get_running_loop()
-        self.waiters: list[asyncio.Future[None]] = []
+    def on_message(self, ctx: Context, message: Any, /) -> None:
+        self.inbox.push(message)
 
-    def wake(self) -> None:
-        for waiter in self.waiters:
-            # At interpreter exit, the engine may outlive a loop that was closed with tasks waiting.
-            if not waiter.done() and not self.loop.is_closed():
-                waiter.set_result(None)
+    def on_end(self) -> None:
+        self.inbox.wake_tasks()
 
 
 @final
@@ -32,11 +27,9 @@ class Client(BaseClient):
     and aborts it if an exception or a cancellation is the cause.
     """
 
-    _receiver: _Receiver
-
     def __init__(self, channel: Channel, receiver: _Receiver, shared: SharedEngine | None) -> None:
         super().__init__(channel, receiver)
-        self._shared = shared
+        self._shared, self._wait, self._loop = shared, receiver.inbox.wait, asyncio.get_running_loop()
 
     async def send(self, message: object) -> None:
         """Waits for room, and then writes. If it is cancelled, nothing has been written."""
@@ -74,16 +67,10 @@ class Client(BaseClient):
     async def _next(self, is_iterating: bool) -> Any:
         # A message never travels in a future, where a cancellation could strand it.
         while (message := self._pop(NOTHING)) is NOTHING:
-            receiver = self._receiver
-            if receiver.has_input_ended:
+            if self._receiver.has_input_ended:
                 self._raise_failure()
                 raise StopAsyncIteration if is_iterating else self._no_more_messages()
-            waiter = receiver.loop.create_future()
-            receiver.waiters.append(waiter)
-            try:
-                await waiter
-            finally:
-                receiver.waiters.remove(waiter)
+            await self._wait(self._loop)
         return message
 
     def __aiter__(self) -> AsyncIterator[Any]:

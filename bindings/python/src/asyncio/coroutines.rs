@@ -8,7 +8,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::driver::Host;
+use super::host::Host;
 use super::inbox::OBJECT_SIZE;
 use crate::buffer::Buffer;
 use crate::call::call;

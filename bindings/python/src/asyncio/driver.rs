@@ -3,74 +3,24 @@
 //! What coroutines write is sent by *settling*: a turn without a poll, queued with `call_soon` behind the
 //! tasks that are ready. So a batch of writes costs no wake-up, and one send for each channel.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use ferrule::{EngineOptions, Hooks};
+use ferrule::EngineOptions;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use super::Waiter;
+use super::host::Host;
 use crate::call::call;
 use crate::engine::Engine;
 use crate::errors::OrRaise;
-use crate::held::Held;
-use crate::interpreter::{TurnHooks, attached, detached};
+use crate::interpreter::detached;
 use crate::options::from_keywords;
 use crate::waiting::running_callbacks;
 use crate::{logging, shutdown};
-
-/// The hooks of a hosted engine, through which its channels also find their asyncio loop.
-pub struct Host {
-    /// A `ferrule.aio._hosting.Hosting`.
-    pub hosting: Held,
-    thread: ThreadId,
-    is_settle_queued: AtomicBool,
-    has_woken_task: AtomicBool,
-}
-
-impl Host {
-    pub fn of(channel: &ferrule::Channel) -> Option<Arc<Self>> {
-        channel.event_loop()?.hooks()
-    }
-
-    /// Has the running turn queue a settle. Left to the task's first write, that would run only in the
-    /// asyncio loop's next round, after a poll.
-    pub fn note_woken_task(&self) {
-        self.has_woken_task.store(true, Ordering::Relaxed);
-    }
-
-    fn settle_after_task(&self) -> bool {
-        let ask = |py: Python<'_>| {
-            call(&self.hosting.bind(py).getattr(intern!(py, "settle_after_task"))?, &[])?.is_truthy()
-        };
-        // After a failure the descriptor wakes the loop, as it does for other threads.
-        let is_queued = attached(|py| Ok(ask(py).unwrap_or(false))).unwrap_or(false);
-        self.is_settle_queued.fetch_or(is_queued, Ordering::SeqCst);
-        is_queued
-    }
-}
-
-impl Hooks for Host {
-    fn turn_ended(&self) {
-        TurnHooks.turn_ended();
-    }
-
-    fn thread_ending(&self) {
-        TurnHooks.thread_ending();
-    }
-
-    fn blocks_signals(&self) -> bool {
-        TurnHooks.blocks_signals()
-    }
-
-    fn will_run_pending(&self) -> bool {
-        self.is_settle_queued.load(Ordering::SeqCst)
-            || thread::current().id() == self.thread && self.settle_after_task()
-    }
-}
 
 #[pyclass(frozen, immutable_type, module = "ferrule._native")]
 pub struct Driver {
@@ -84,21 +34,45 @@ pub struct Driver {
 
 impl Driver {
     fn run(
-        slf: &Bound<'_, Self>,
+        &self,
+        py: Python<'_>,
         turn: impl FnOnce(&ferrule::Engine) -> ferrule::Result<bool> + Send,
     ) -> PyResult<()> {
+        let engine = &*self.engine.get().0;
+        running_callbacks(py, || detached(py, || turn(engine)))?.map(drop).or_raise(py)
+    }
+
+    /// Runs the next step of each waiter's task, and sends what they wrote.
+    fn resume_tasks(&self, py: Python<'_>, waiters: Vec<Py<Waiter>>) -> PyResult<()> {
+        let is_settle_queued = self.host.is_settle_due.swap(true, Ordering::SeqCst);
+        let mut resumed = Ok(());
+        for waiter in waiters {
+            // An error here is a `KeyboardInterrupt` or the like, which has to reach the loop first.
+            resumed = match resumed {
+                Ok(()) => Waiter::resume_now(waiter.bind(py)),
+                interrupted => interrupted.and(Waiter::resume_soon(waiter.bind(py))),
+            };
+        }
+        if is_settle_queued { resumed } else { resumed.and(self.run_pending(py)) }
+    }
+
+    fn run_pending(&self, py: Python<'_>) -> PyResult<()> {
+        self.host.is_settle_due.store(false, Ordering::SeqCst);
+        self.run(py, ferrule::Engine::run_pending)
+    }
+
+    /// Asks the asyncio loop for the calls that have to follow a turn.
+    fn plan_ahead(slf: &Bound<'_, Self>) -> PyResult<()> {
         let (py, this) = (slf.py(), slf.get());
-        let (engine, host) = (&*this.engine.get().0, &*this.host);
-        let turned = running_callbacks(py, || detached(py, || turn(engine)));
-        if host.has_woken_task.swap(false, Ordering::Relaxed)
-            && !host.is_settle_queued.swap(true, Ordering::SeqCst)
+        if this.host.has_woken_task.swap(false, Ordering::Relaxed)
+            && !this.host.is_settle_due.swap(true, Ordering::SeqCst)
         {
             call(this.call_soon.bind(py), &[slf.getattr(intern!(py, "settle"))?])?;
         }
-        if let Ok(Some(delay)) = engine.next_timeout() {
-            this.set_alarm(py, delay)?;
+        match this.engine.get().0.next_timeout() {
+            Ok(Some(delay)) => this.set_alarm(py, delay),
+            _ => Ok(()),
         }
-        turned?.map(drop).or_raise(py)
     }
 
     /// An alarm that is too early stays: it costs one turn, while moving it could cost on every turn.
@@ -128,19 +102,19 @@ impl Driver {
         let py = hosting.py();
         let options = EngineOptions { on_caller_thread: true, ..from_keywords(options)? };
         let call_soon = hosting.getattr("loop")?.getattr("call_soon")?.unbind();
-        let host = Arc::new(Host {
-            hosting: hosting.into(),
-            thread: thread::current().id(),
-            is_settle_queued: false.into(),
-            has_woken_task: false.into(),
-        });
+        let host = Arc::new(Host::new(hosting));
         logging::forward(py)?;
         let engine = shutdown::adopt(py, || ferrule::Engine::start_with_hooks(options, host.clone()))?;
         Ok(Self { engine: Py::new(py, Engine(engine))?, host, call_soon, alarm: Mutex::default() })
     }
 
     fn turn(slf: &Bound<'_, Self>) -> PyResult<()> {
-        Self::run(slf, |engine| engine.turn(Duration::ZERO))
+        let (py, this) = (slf.py(), slf.get());
+        this.host.finished().get_or_insert_default();
+        let turned = this.run(py, |engine| engine.turn(Duration::ZERO));
+        let finished = this.host.finished().take().filter(|it| !it.is_empty());
+        let resumed = finished.map_or(Ok(()), |waiters| this.resume_tasks(py, waiters));
+        turned.and(resumed).and(Self::plan_ahead(slf))
     }
 
     fn on_alarm(slf: &Bound<'_, Self>) -> PyResult<()> {
@@ -149,7 +123,6 @@ impl Driver {
     }
 
     fn settle(slf: &Bound<'_, Self>) -> PyResult<()> {
-        slf.get().host.is_settle_queued.store(false, Ordering::SeqCst);
-        Self::run(slf, ferrule::Engine::run_pending)
+        slf.get().run_pending(slf.py()).and(Self::plan_ahead(slf))
     }
 }

@@ -3,9 +3,12 @@
 mod awaiting;
 mod coroutines;
 mod driver;
+mod host;
 mod inbox;
+mod waiter;
 
 pub use awaiting::{await_promise, send};
 pub use coroutines::{CoroutineQueue, Coroutines};
 pub use driver::Driver;
 pub use inbox::Inbox;
+pub use waiter::Waiter;

@@ -1,0 +1,91 @@
+//! What a hosted engine's callbacks and channels share with its driver.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
+
+use ferrule::Hooks;
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use super::Waiter;
+use crate::call::call;
+use crate::held::Held;
+use crate::interpreter::{TurnHooks, attached};
+
+/// The hooks of a hosted engine, through which its channels also find their asyncio loop.
+pub struct Host {
+    /// A `ferrule.aio._hosting.Hosting`.
+    pub hosting: Held,
+    thread: ThreadId,
+    /// A settle is sure to come before the asyncio loop sleeps.
+    pub is_settle_due: AtomicBool,
+    pub has_woken_task: AtomicBool,
+    /// The waiters whose tasks the driver resumes after its turn. `None` outside such a turn.
+    finished: Mutex<Option<Vec<Py<Waiter>>>>,
+}
+
+impl Host {
+    pub fn new(hosting: Bound<'_, PyAny>) -> Self {
+        Self {
+            hosting: hosting.into(),
+            thread: thread::current().id(),
+            is_settle_due: false.into(),
+            has_woken_task: false.into(),
+            finished: Mutex::default(),
+        }
+    }
+
+    pub fn of(channel: &ferrule::Channel) -> Option<Arc<Self>> {
+        channel.event_loop()?.hooks()
+    }
+
+    /// Has the running turn queue a settle. Left to the task's first write, that would run only in the
+    /// asyncio loop's next round, after a poll.
+    pub fn note_woken_task(&self) {
+        self.has_woken_task.store(true, Ordering::Relaxed);
+    }
+
+    /// Has the task of a finished waiter resumed, as early as possible.
+    pub fn resume(&self, waiter: Bound<'_, Waiter>) -> PyResult<()> {
+        if let Some(finished) = &mut *self.finished() {
+            finished.push(waiter.unbind());
+            return Ok(());
+        }
+        self.note_woken_task();
+        Waiter::resume_soon(&waiter)
+    }
+
+    pub fn finished(&self) -> MutexGuard<'_, Option<Vec<Py<Waiter>>>> {
+        self.finished.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn settle_after_task(&self) -> bool {
+        let ask = |py: Python<'_>| {
+            call(&self.hosting.bind(py).getattr(intern!(py, "settle_after_task"))?, &[])?.is_truthy()
+        };
+        // After a failure the descriptor wakes the loop, as it does for other threads.
+        let is_queued = attached(|py| Ok(ask(py).unwrap_or(false))).unwrap_or(false);
+        self.is_settle_due.fetch_or(is_queued, Ordering::SeqCst);
+        is_queued
+    }
+}
+
+impl Hooks for Host {
+    fn turn_ended(&self) {
+        TurnHooks.turn_ended();
+    }
+
+    fn thread_ending(&self) {
+        TurnHooks.thread_ending();
+    }
+
+    fn blocks_signals(&self) -> bool {
+        TurnHooks.blocks_signals()
+    }
+
+    fn will_run_pending(&self) -> bool {
+        self.is_settle_due.load(Ordering::SeqCst)
+            || thread::current().id() == self.thread && self.settle_after_task()
+    }
+}
