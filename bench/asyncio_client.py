@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import sys
 import time
+from collections.abc import Awaitable, Callable
 
 import uvloop
 from asyncio_common import ANSWER, HOST, PAYLOAD, report, running_server
@@ -26,20 +27,26 @@ async def with_ferrule(port: int) -> int:
         return time.process_time_ns() - before
 
 
-async def with_streams(port: int) -> int:
-    """It never awaits `drain`, which makes it cheaper than the usual form."""
+async def with_streams(port: int, drains: bool = True) -> int:
+    """Awaiting `drain` is what bounds the memory, as `send` does."""
     reader, writer = await asyncio.open_connection(HOST, port)
     with contextlib.closing(writer):
         before = time.process_time_ns()
         for _ in range(REQUESTS):
             writer.write(len(PAYLOAD).to_bytes(4, "big") + PAYLOAD)
+            if drains:
+                await writer.drain()
             size = int.from_bytes(await reader.readexactly(4), "big")
             assert await reader.readexactly(size) == ANSWER
         return time.process_time_ns() - before
 
 
 async def main(port: int) -> None:
-    clients = {"ferrule": with_ferrule, "uvloop streams": with_streams}
+    clients: dict[str, Callable[[int], Awaitable[int]]] = {
+        "ferrule": with_ferrule,
+        "uvloop streams": with_streams,
+        "uvloop streams, no drain": lambda port: with_streams(port, drains=False),
+    }
     rounds: dict[str, list[float]] = {name: [] for name in clients}
     for _ in range(ROUNDS):
         for name, client in clients.items():

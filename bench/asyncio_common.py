@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -32,9 +33,8 @@ def running_server(*command: str | Path) -> Iterator[tuple[int, int]]:
 
 
 def report(title: str, rounds: Mapping[str, Sequence[float]], target: str) -> None:
-    """Prints nanoseconds for each contestant, and the ratio of the first to the second."""
-    print(title)
+    """Prints each contestant's nanoseconds, and the ratio of Ferrule's best round to that one's best."""
+    print(f"{title}; the target is a ratio {target}")
     for name, costs in rounds.items():
-        print(f"  {name:<16}{min(costs):>8,.0f} ns best, {sorted(costs)[len(costs) // 2]:>8,.0f} ns median")
-    ours, theirs = map(min, rounds.values())
-    print(f"  ratio of the best {ours / theirs:.2f}; the target is {target}")
+        ratio = "" if name == "ferrule" else f", ratio {min(rounds['ferrule']) / min(costs):.2f}"
+        print(f"  {name:<26}{min(costs):>7,.0f} ns best, {statistics.median(costs):>7,.0f} ns median{ratio}")

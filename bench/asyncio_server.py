@@ -12,9 +12,10 @@ CONNECTIONS, DEPTH = 64, 256
 ROUNDS, ROUND_SECONDS = 12, 0.4
 
 HERE = Path(__file__).parent
-SERVERS = {
-    "ferrule": HERE.parent / "examples/python/async_frame_ack.py",
-    "uvloop streams": HERE / "asyncio_streams_server.py",
+SERVERS: dict[str, list[Path | str]] = {
+    "ferrule": [HERE.parent / "examples/python/async_frame_ack.py"],
+    "uvloop streams": [HERE / "asyncio_streams_server.py"],
+    "uvloop streams, gathering": [HERE / "asyncio_streams_server.py", "--gather"],
 }
 
 
@@ -41,13 +42,13 @@ def main() -> None:
     rounds: dict[str, list[float]] = {name: [] for name in SERVERS}
     with contextlib.ExitStack() as stack:
         servers = {
-            name: stack.enter_context(running_server(sys.executable, it)) for name, it in SERVERS.items()
+            name: stack.enter_context(running_server(sys.executable, *it)) for name, it in SERVERS.items()
         }
         for _ in range(ROUNDS):
             for name, (pid, port) in servers.items():
                 rounds[name].append(measure(pid, port))
     title = f"Server CPU per frame, {CONNECTIONS} connections x {DEPTH} frames of {len(PAYLOAD)} B"
-    report(title, rounds, "at most 0.50")
+    report(title, rounds, "of at most 0.50")
 
 
 main()
