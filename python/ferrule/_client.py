@@ -7,24 +7,19 @@ from typing import Any, final
 
 from ferrule._client_base import NOTHING, BaseClient, Dial, Receiver, Stage
 from ferrule._errors import ClosedError, InvalidArgumentError, TimedOutError, WouldDeadlockError
-from ferrule._native import Channel, ConnectionOptions, Context, Engine, is_loop_thread
+from ferrule._native import Channel, ConnectionOptions, Engine, is_loop_thread
 
 
 class _Receiver(Receiver):
     def __init__(self) -> None:
-        super().__init__()
-        self.changed = threading.Condition()
+        self.changed = changed = threading.Condition()
 
-    def on_message(self, ctx: Context, message: Any, /) -> None:
-        if self.inbox.push(message):
-            self._wake()
+        # Not a method, since the collector cannot see a cycle through the inbox.
+        def wake() -> None:
+            with changed:
+                changed.notify_all()
 
-    def on_end(self) -> None:
-        self._wake()
-
-    def _wake(self) -> None:
-        with self.changed:
-            self.changed.notify_all()
+        super().__init__(wake)
 
 
 @final

@@ -1,6 +1,5 @@
 """What the blocking client and the asyncio client share: all but how they wait."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -18,18 +17,15 @@ NOTHING: Any = object()
 _CLEAN_ENDS = ("local", "peer_closed", "user")
 
 
-class Receiver(Handler, ABC):
-    """The last handler of a client's pipeline. A subclass fills the inbox and wakes those who wait."""
+class Receiver(Handler):
+    """The last handler of a client's pipeline. It learns how the input ends; its inbox gets the messages."""
 
     inbox: Inbox
 
-    def __init__(self) -> None:
+    def __init__(self, wake_threads: Callable[[], None] | None = None) -> None:
         self.has_input_ended = False
         self.failure: BaseException | None = None
-
-    @abstractmethod
-    def on_end(self) -> None:
-        """No more messages come."""
+        self._wake_threads = wake_threads
 
     def connect(self, dial: Dial, engine: Engine, stages: Sequence[Stage]) -> Connecting:
         def setup(pipeline: Pipeline) -> None:
@@ -39,7 +35,8 @@ class Receiver(Handler, ABC):
         return dial(engine, setup)
 
     def on_added(self, ctx: Context, /) -> None:
-        self.inbox = Inbox(ctx)
+        self.inbox = Inbox(ctx, self._wake_threads)
+        ctx.pipeline.add_before("client", self.inbox)  # type: ignore[arg-type]  # Not a public kind of stage.
 
     def on_error(self, ctx: Context, error: BaseException, /) -> None:
         if not isinstance(error, TruncatedFrameError):
@@ -49,13 +46,13 @@ class Receiver(Handler, ABC):
 
     def on_input_closed(self, ctx: Context, /) -> None:
         self.has_input_ended = True
-        self.on_end()
+        self.inbox.wake()
 
     def on_closed(self, ctx: Context, reason: CloseReason, /) -> None:
         if self.failure is None and reason.name not in _CLEAN_ENDS:
             self.failure = reason.error or ClosedError(f"the connection ended as {reason}")
         self.has_input_ended = True
-        self.on_end()
+        self.inbox.wake()
 
 
 class BaseClient:

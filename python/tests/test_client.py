@@ -287,3 +287,18 @@ def test_an_exit_from_a_resumed_task_ends_the_run(runner, engine):
 
     with pytest.raises(SystemExit, match="3"):
         RUNNERS[runner](main())
+
+
+@on_both_loops
+async def test_a_clients_own_async_handler_may_close_it(engine):
+    closed = asyncio.Event()
+
+    class Closes(ferrule.Handler):
+        async def on_message(self, ctx, message):
+            await client.close()
+            closed.set()
+
+    client = await aio.connect(HOST, serve(engine, Echo).port, Closes())
+    await client.send(b"x")
+    await closed.wait()
+    assert client.channel.close_reason.name == "local"

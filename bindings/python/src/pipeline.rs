@@ -4,6 +4,7 @@ use ferrule::{Handler, Place};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use crate::asyncio::{Inbox, InboxStage};
 use crate::call::{call, callable};
 use crate::channel::Channel;
 use crate::claims::note_place;
@@ -28,6 +29,9 @@ pub fn set_up_with(
 }
 
 fn to_handler(object: &Bound<'_, PyAny>, pipeline: &ferrule::Pipeline) -> PyResult<Box<dyn Handler>> {
+    if let Ok(inbox) = object.cast_exact::<Inbox>() {
+        return Ok(Box::new(InboxStage(inbox.clone().into())));
+    }
     match object.cast::<Codec>() {
         Ok(codec) => Ok(codec.get().instantiate()),
         Err(_) => Ok(Box::new(PythonHandler::new(object, pipeline)?)),

@@ -17,7 +17,10 @@ impl Engine {
     /// at most `timeout` for work. That thread is the loop's from now on. Returns false once the engine
     /// has stopped.
     pub fn turn(&self, timeout: Duration) -> Result<bool> {
-        self.turn_for_host(|reactor| reactor.turn(Some(timeout)))
+        self.turn_for_host(|reactor| {
+            reactor.handle().drive_from_this_thread();
+            reactor.turn(Some(timeout))
+        })
     }
 
     /// Like [`turn`](Self::turn), without asking the kernel for events: runs queued calls, tasks and due
@@ -29,7 +32,6 @@ impl Engine {
     fn turn_for_host(&self, work: impl FnOnce(&mut Reactor) -> Result<()>) -> Result<bool> {
         ensure_may_block("turn")?;
         let mut driven = self.driven()?;
-        self.loops[0].drive_from_this_thread();
         run(&mut driven, work)?;
         Ok(driven.as_ref().inspect(|(reactor, _)| reactor.hand_to_host()).is_some())
     }

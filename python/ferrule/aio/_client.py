@@ -7,16 +7,8 @@ from typing import Any, final
 
 from ferrule._client_base import NOTHING, BaseClient, Dial, Receiver, Stage
 from ferrule._errors import ClosedError, InvalidArgumentError
-from ferrule._native import Channel, ConnectionOptions, Context, Engine
+from ferrule._native import Channel, ConnectionOptions, Engine
 from ferrule.aio._shared_engine import SharedEngine
-
-
-class _Receiver(Receiver):
-    def on_message(self, ctx: Context, message: Any, /) -> None:
-        self.inbox.push(message)
-
-    def on_end(self) -> None:
-        self.inbox.wake_tasks()
 
 
 @final
@@ -27,7 +19,7 @@ class Client(BaseClient):
     and aborts it if an exception or a cancellation is the cause.
     """
 
-    def __init__(self, channel: Channel, receiver: _Receiver, shared: SharedEngine | None) -> None:
+    def __init__(self, channel: Channel, receiver: Receiver, shared: SharedEngine | None) -> None:
         super().__init__(channel, receiver)
         self._shared, self._wait, self._loop = shared, receiver.inbox.wait, asyncio.get_running_loop()
 
@@ -97,7 +89,7 @@ class PendingClient:
         self._dial, self._handlers, self._engine = dial, handlers, engine
 
     async def _open(self) -> Client:
-        engine, shared, receiver = self._engine, None, _Receiver()
+        engine, shared, receiver = self._engine, None, Receiver()
         if engine is None:
             shared = await SharedEngine.acquire()
             engine = shared.engine

@@ -63,6 +63,8 @@ class Hosting:
     async def stop(self) -> None:
         engine = self.driver.engine
         deadline = self.loop.time() + engine.options.stop_timeout
+        # A client's own async handler may be what closes it.
+        self.tasks -= {asyncio.current_task()}
         try:
             engine.request_stop()
             await engine.stopped()

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use super::host::Host;
-use super::inbox::OBJECT_SIZE;
+use super::inbox::queued_size;
 use crate::buffer::Buffer;
 use crate::call::call;
 use crate::callbacks::{Callbacks, Event};
@@ -76,9 +76,8 @@ impl Coroutines {
                 true => Bound::new(py, Buffer::from(message.to_buffer()))?.into_any(),
                 false => incoming(py, message)?,
             };
-            let size = if message.object().is_some() { OBJECT_SIZE } else { bytes.len() };
             let queue = &self.worker(py, cx)?.0.get().queue;
-            let must_wake = queue.push((Event::Message, Some(argument.unbind())), size);
+            let must_wake = queue.push((Event::Message, Some(argument.unbind())), queued_size(message));
             if must_wake { self.start_task(py, cx) } else { Ok(()) }
         })
     }

@@ -33,13 +33,9 @@ pub struct Driver {
 }
 
 impl Driver {
-    fn run(
-        &self,
-        py: Python<'_>,
-        turn: impl FnOnce(&ferrule::Engine) -> ferrule::Result<bool> + Send,
-    ) -> PyResult<()> {
+    fn poll(&self, py: Python<'_>) -> PyResult<()> {
         let engine = &*self.engine.get().0;
-        running_callbacks(py, || detached(py, || turn(engine)))?.map(drop).or_raise(py)
+        running_callbacks(py, || detached(py, || engine.turn(Duration::ZERO)))?.map(drop).or_raise(py)
     }
 
     /// Runs the next step of each waiter's task, and sends what they wrote.
@@ -58,7 +54,8 @@ impl Driver {
 
     fn run_pending(&self, py: Python<'_>) -> PyResult<()> {
         self.host.is_settle_due.store(false, Ordering::SeqCst);
-        self.run(py, ferrule::Engine::run_pending)
+        // This is mostly one send, which takes less time than handing the interpreter over can.
+        running_callbacks(py, || self.engine.get().0.run_pending())?.map(drop).or_raise(py)
     }
 
     /// Asks the asyncio loop for the calls that have to follow a turn.
@@ -111,7 +108,7 @@ impl Driver {
     fn turn(slf: &Bound<'_, Self>) -> PyResult<()> {
         let (py, this) = (slf.py(), slf.get());
         this.host.finished().get_or_insert_default();
-        let turned = this.run(py, |engine| engine.turn(Duration::ZERO));
+        let turned = this.poll(py);
         let finished = this.host.finished().take().filter(|it| !it.is_empty());
         let resumed = finished.map_or(Ok(()), |waiters| this.resume_tasks(py, waiters));
         turned.and(resumed).and(Self::plan_ahead(slf))

@@ -1,23 +1,32 @@
 //! The messages that a client has received and its user has not taken.
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use ferrule::MessageQueue;
+use ferrule::{Handler, Interests, Message, MessageQueue};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString};
 
 use super::Waiter;
 use super::host::Host;
+use crate::call::call;
 use crate::context::Context;
+use crate::handler::in_python;
+use crate::held::Held;
+use crate::message::incoming;
 
 /// What a decoded object counts as, since its size is unknown: 64 of them pause reading.
-pub const OBJECT_SIZE: usize = 4096;
+const OBJECT_SIZE: usize = 4096;
+
+pub fn queued_size(message: &Message<'_>) -> usize {
+    if message.object().is_some() { OBJECT_SIZE } else { message.bytes().len() }
+}
 
 #[pyclass(frozen, immutable_type, module = "ferrule._native")]
 pub struct Inbox {
     queue: MessageQueue<Py<PyAny>>,
     host: Option<Arc<Host>>,
     waiters: Mutex<Vec<Py<Waiter>>>,
+    wake_threads: Option<Py<PyAny>>,
 }
 
 impl Inbox {
@@ -29,25 +38,10 @@ impl Inbox {
 #[pymethods]
 impl Inbox {
     #[new]
-    fn new(context: &Context) -> Self {
-        Self {
-            queue: MessageQueue::new(context.0.clone()),
-            host: Host::of(context.0.channel()),
-            waiters: Mutex::default(),
-        }
-    }
-
-    #[pyo3(signature = (message, /))]
-    fn push(&self, message: Bound<'_, PyAny>) -> PyResult<bool> {
-        let has_size =
-            message.is_exact_instance_of::<PyBytes>() || message.is_exact_instance_of::<PyString>();
-        let size = if has_size { message.len()? } else { OBJECT_SIZE };
-        let py = message.py();
-        let must_wake = self.queue.push(message.unbind(), size);
-        if must_wake {
-            self.wake_tasks(py)?;
-        }
-        Ok(must_wake)
+    #[pyo3(signature = (context, wake_threads = None))]
+    fn new(context: &Context, wake_threads: Option<Py<PyAny>>) -> Self {
+        let (queue, host) = (MessageQueue::new(context.0.clone()), Host::of(context.0.channel()));
+        Self { queue, host, waiters: Mutex::default(), wake_threads }
     }
 
     fn wait<'py>(&self, event_loop: Bound<'py, PyAny>) -> PyResult<Bound<'py, Waiter>> {
@@ -59,7 +53,10 @@ impl Inbox {
         Ok(waiter)
     }
 
-    fn wake_tasks(&self, py: Python<'_>) -> PyResult<()> {
+    fn wake(&self, py: Python<'_>) -> PyResult<()> {
+        if let Some(wake_threads) = &self.wake_threads {
+            call(wake_threads.bind(py), &[])?;
+        }
         let waiters = std::mem::take(&mut *self.waiters());
         waiters.into_iter().filter(|it| it.get().finish()).try_for_each(|waiter| match &self.host {
             Some(host) => host.resume(waiter.into_bound(py)),
@@ -70,5 +67,26 @@ impl Inbox {
     #[pyo3(signature = (default, /))]
     fn pop(&self, default: Py<PyAny>) -> Py<PyAny> {
         self.queue.pop().unwrap_or(default)
+    }
+}
+
+/// An inbox as a stage of a pipeline.
+pub struct InboxStage(pub Held<Inbox>);
+
+impl Handler for InboxStage {
+    fn name(&self) -> Cow<'static, str> {
+        "inbox".into()
+    }
+
+    fn interests(&self) -> Interests {
+        Interests::MESSAGE
+    }
+
+    fn on_message(&mut self, _: &mut ferrule::Context<'_>, message: &Message<'_>) -> ferrule::Result<()> {
+        let inbox = self.0.get();
+        in_python(|py| {
+            let must_wake = inbox.queue.push(incoming(py, message)?.unbind(), queued_size(message));
+            if must_wake { inbox.wake(py) } else { Ok(()) }
+        })
     }
 }

@@ -10,5 +10,5 @@ mod waiter;
 pub use awaiting::{await_promise, send};
 pub use coroutines::{CoroutineQueue, Coroutines};
 pub use driver::Driver;
-pub use inbox::Inbox;
+pub use inbox::{Inbox, InboxStage};
 pub use waiter::Waiter;
