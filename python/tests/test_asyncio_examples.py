@@ -30,10 +30,11 @@ def test_the_client(spawn):
     assert refused.returncode == 1 and "refused" in refused.stderr and "Traceback" not in refused.stderr
 
 
-@pytest.mark.parametrize("prelude", ["", "import asyncio, uvloop; asyncio.run = uvloop.run"])
-def test_the_snippets_run_one_after_another(prelude):
+@pytest.mark.parametrize("runner", ["asyncio", "uvloop"])
+def test_the_snippets_run_one_after_another(runner):
     snippets = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-    result = run_python("-c", "\n".join([prelude, *snippets]))
+    source = "\n".join([f"import {runner}", *snippets]).replace("asyncio.run(", f"{runner}.run(")
+    result = run_python("-c", source)
     assert snippets and (result.returncode, result.stderr) == (0, "")
 
 
