@@ -38,7 +38,7 @@ public:
     /// Writes anything that a Payload takes, starting with the handler before this one. Returns false if
     /// the channel is closing, which a handler need not check.
     template <class Content>
-    bool write(const Content &content) const {
+    bool write(Content &&content) const {
         auto any = [](ferrule_ctx *ctx, ferrule_payload it) {
             return ferrule_ctx_write_payload(ctx, it, nullptr);
         };
@@ -57,7 +57,7 @@ public:
 
     /// Hands anything that a Payload takes to the next handler. A part of the input needs no copy.
     template <class Content>
-    void pass(const Content &content) const {
+    void pass(Content &&content) const {
         check(call_for(content, ferrule_ctx_pass, ferrule_ctx_pass_message, ferrule_ctx_pass_payload));
     }
     /// Hands a user event, which is an object, to the next handler.
@@ -93,12 +93,12 @@ public:
 private:
     /// Bytes and messages have C calls of their own, which skip the making of a payload.
     template <class Content, class ForBytes, class ForMessage, class ForAny>
-    ferrule_status call_for(const Content &content, [[maybe_unused]] ForBytes for_bytes,
+    ferrule_status call_for(Content &content, [[maybe_unused]] ForBytes for_bytes,
                             [[maybe_unused]] ForMessage for_message, [[maybe_unused]] ForAny for_any) const {
-        if constexpr (std::is_convertible_v<const Content &, std::string_view>) {
+        if constexpr (std::is_convertible_v<Content &, std::string_view> && !std::is_array_v<Content>) {
             std::string_view bytes = content;
             return for_bytes(raw_, detail::start(bytes), bytes.size());
-        } else if constexpr (std::is_same_v<Content, Message>) {
+        } else if constexpr (std::is_same_v<std::remove_const_t<Content>, Message>) {
             return for_message(raw_, content.raw());
         } else {
             return for_any(raw_, Payload(content).raw());

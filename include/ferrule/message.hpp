@@ -45,7 +45,16 @@ public:
     Payload(const Container &bytes) noexcept
         : Payload(std::string_view(reinterpret_cast<const char *>(std::data(bytes)), std::size(bytes))) {}
     /// Up to the NUL.
-    Payload(const char *bytes) : Payload(std::string_view(bytes)) {}
+    template <class Text, std::enable_if_t<std::is_pointer_v<Text> && std::is_convertible_v<Text, const char *>, int> = 0>
+    Payload(const Text &text) : Payload(std::string_view(text)) {}
+    /// A literal, up to the NUL.
+    template <std::size_t N>
+    Payload(const char (&text)[N]) noexcept
+        : Payload(std::string_view(text, N).substr(0, std::string_view(text, N).find('\0'))) {}
+    template <std::size_t N>
+    Payload(char (&)[N]) : raw_() {
+        static_assert(N == 0, "a char array may hold text or bytes: pass a std::string_view with its length");
+    }
     Payload(Message message) noexcept : raw_(ferrule_payload_message(message.raw())) {}
     Payload(const Buffer &buffer) noexcept : raw_(ferrule_payload_buffer(buffer.raw())) {}
     Payload(const Object &object) noexcept : raw_(ferrule_payload_object(object.raw())) {}
