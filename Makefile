@@ -9,6 +9,7 @@ include bindings/c/tests/hosts/hosts.mk
 include bindings/cpp/cpp.mk
 include python/python.mk
 include packaging/packaging.mk
+include bench/asyncio.mk
 
 demo: all
 	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack
