@@ -322,3 +322,69 @@ def test_an_async_event_beside_a_plain_on_message_is_refused():
 
     with pytest.raises(TypeError, match="on_message must be too"):
         channel_with(Mixed(print))
+
+
+@on_both_loops
+async def test_the_end_of_input_reaches_later_handlers_behind_the_queued_messages():
+    async def pass_on_later(ctx, line):
+        await asyncio.sleep(0.005)
+        ctx.pass_on(line)
+
+    def answer_and_close(ctx, _):
+        ctx.write(b"a\nb\nc\n")
+        ctx.close()
+
+    async with aio.host() as engine:
+        port = serve(engine, lambda: Calls(answer_and_close)).port
+        async with aio.connect(HOST, port, codecs.Lines(), Awaits(pass_on_later)) as client:
+            await client.send(b"go")
+            assert [line async for line in client] == [b"a", b"b", b"c"]
+
+
+@on_both_loops
+async def test_one_connections_variables_never_reach_another():
+    user = contextvars.ContextVar("user", default=None)
+    logins, seen, gate = [], [], asyncio.Event()
+
+    class Session(ferrule.Handler):
+        async def on_added(self, ctx):
+            seen.append(user.get())
+
+    async def log_in(ctx, name):
+        user.set(name)
+        logins.append(name)
+        await gate.wait()
+        ctx.pipeline.add(Session())
+
+    async with aio.host() as engine:
+        port = serve(engine, lambda: Awaits(log_in)).port
+        async with aio.connect(HOST, port) as alice, aio.connect(HOST, port) as bob:
+            await alice.send(b"alice")
+            await bob.send(b"bob")
+            await until(lambda: len(logins) == 2)
+            gate.set()
+            await until(lambda: len(seen) == 2)
+    assert seen == [None, None]
+
+
+@on_both_loops
+async def test_the_queues_of_closed_channels_stay_within_the_memory_budget():
+    budget, size, gate, started, handled = 1 << 20, 100_000, asyncio.Event(), set(), []
+
+    async def stall(ctx, line):
+        started.add(ctx.channel.id)
+        await gate.wait()
+        handled.append(len(line))
+
+    async with aio.host(memory_budget=budget) as engine:
+        port = serve(engine, codecs.Lines, lambda: Awaits(stall)).port
+        for count in range(1, 31):
+            async with aio.connect(HOST, port) as client:
+                await client.send(b"\n" + b"x" * size + b"\n")
+                await until(lambda count=count: len(started) == count)
+                await let_loop_run()
+                client.abort()
+            await until(lambda: engine.stats().open_channels == 0)
+        assert size <= engine.stats().buffered_bytes <= budget
+        gate.set()
+    assert size <= sum(handled) <= budget

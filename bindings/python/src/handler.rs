@@ -183,6 +183,10 @@ impl Handler for PythonHandler {
         }
     }
 
+    fn has_queued_messages(&self) -> bool {
+        self.coroutines.as_ref().is_some_and(|it| it.is_busy())
+    }
+
     fn give_back(&mut self) -> Vec<OwnedMessage> {
         self.coroutines.as_ref().map(|it| it.give_back()).unwrap_or_default()
     }

@@ -44,6 +44,10 @@ impl Budget {
         self.used() > self.limit
     }
 
+    pub(super) fn is_half_used(&self) -> bool {
+        self.used() > self.limit / 2
+    }
+
     /// One holder's private memory has changed size.
     pub(super) fn adjust(&self, before: usize, after: usize) {
         self.used.fetch_add(after.wrapping_sub(before), Ordering::Relaxed);

@@ -17,11 +17,15 @@ impl Channel {
         Ok(Hold(self.clone()))
     }
 
+    /// The peer has ended its side: from now on the loop hears of each hold that ends.
+    pub(super) fn watch_holds(&self) {
+        self.state().input_ended = true;
+    }
+
     /// After the peer's half-close: closes, unless a reply may still come. Only the loop decides this,
     /// so that whatever was queued under a hold runs first. Returns whether it closed.
     pub(super) fn close_unless_held(&self) -> bool {
-        let mut state = self.state();
-        state.input_ended = true;
+        let state = self.state();
         let may_write_on = self.0.settings.options.allow_half_open && !self.0.signals.any(Signals::ENDED);
         let closes = state.holds == 0 && state.mail.is_none() && !may_write_on;
         if closes {
@@ -35,7 +39,7 @@ impl Drop for Hold {
     fn drop(&mut self) {
         let Ok(mut locked) = self.0.lock() else { return };
         locked.state.holds -= 1;
-        if locked.state.holds == 0 && locked.state.input_ended {
+        if locked.state.input_ended {
             locked.notify();
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{ContextHandle, Hold, PauseGuard};
+use crate::log;
 use crate::pipeline::Signals;
 use crate::sync::Mutex;
 
@@ -12,12 +13,16 @@ const PAUSE_AT: usize = 256 << 10;
 /// What an item counts as at least, so that 1,024 small ones pause reading too.
 const SMALLEST_COST: usize = PAUSE_AT / 1024;
 
+/// The engine's budget is charged in steps, which spares most messages a lock and an atomic operation.
+const CHARGE_STEP: usize = 16 << 10;
+
 /// An idle queue keeps room for this many items.
 const IDLE_CAPACITY: usize = 4;
 
 /// A queue from a handler to one consumer, on any thread.
 ///
-/// It bounds itself by pausing the channel. From the first push until the consumer finds it empty it has
+/// It bounds itself by pausing the channel, and counts against the engine's memory budget.
+/// From the first push until the consumer finds it empty it has
 /// a [`Hold`], so the peer's half-close cancels no reply. Messages outlast the channel, unless the user
 /// closed or aborted that: such a close delivers no more messages, here as elsewhere.
 pub struct MessageQueue<T> {
@@ -28,6 +33,7 @@ pub struct MessageQueue<T> {
 struct State<T> {
     entries: VecDeque<Entry<T>>,
     cost: usize,
+    charged: usize,
     /// The consumer has been woken, and has not found the queue empty since.
     is_busy: bool,
     hold: Option<Hold>,
@@ -44,7 +50,8 @@ struct Entry<T> {
 impl<T> MessageQueue<T> {
     /// An empty queue for the handler at `place`.
     pub fn new(place: ContextHandle) -> Self {
-        let state = State { entries: VecDeque::new(), cost: 0, is_busy: false, hold: None, pause: None };
+        let state =
+            State { entries: VecDeque::new(), cost: 0, charged: 0, is_busy: false, hold: None, pause: None };
         Self { place, state: Mutex::new(state) }
     }
 
@@ -52,7 +59,11 @@ impl<T> MessageQueue<T> {
     #[inline]
     #[must_use]
     pub fn push(&self, message: T, size: usize) -> bool {
-        self.add(Entry { item: message, cost: size.clamp(SMALLEST_COST, PAUSE_AT) as u32, is_message: true })
+        self.add(Entry {
+            item: message,
+            cost: size.clamp(SMALLEST_COST, u32::MAX as usize) as u32,
+            is_message: true,
+        })
     }
 
     /// Like [`push`](Self::push), for an event. No close and no edit takes it out again.
@@ -66,6 +77,9 @@ impl<T> MessageQueue<T> {
         let mut state = self.state.lock();
         state.cost += entry.cost as usize;
         state.entries.push_back(entry);
+        if state.cost >= state.charged + CHARGE_STEP {
+            self.charge(&mut state);
+        }
         let was_idle = !std::mem::replace(&mut state.is_busy, true);
         if was_idle {
             state.hold = self.place.channel().hold().ok();
@@ -108,6 +122,9 @@ impl<T> MessageQueue<T> {
             return None;
         };
         state.cost -= entry.cost as usize;
+        if state.charged > 0 && (state.cost == 0 || state.charged >= state.cost + CHARGE_STEP) {
+            self.charge(&mut state);
+        }
         let pause = if state.cost <= PAUSE_AT / 2 { state.pause.take() } else { None };
         drop(state);
         drop(pause);
@@ -126,9 +143,46 @@ impl<T> MessageQueue<T> {
         let mut state = self.state.lock();
         let (messages, events): (VecDeque<_>, _) = state.entries.drain(..).partition(|it| it.is_message);
         (state.cost, state.entries) = (events.len() * SMALLEST_COST, events);
+        self.charge(&mut state);
         let pause = state.pause.take();
         drop(state);
         drop(pause);
         messages.into_iter().map(|entry| entry.item).collect()
+    }
+
+    /// Whether the consumer has work, for [`Handler::has_queued_messages`](crate::Handler::has_queued_messages).
+    pub fn is_busy(&self) -> bool {
+        self.state.lock().is_busy
+    }
+
+    /// Call this when the handler is dropped. Nothing can be closed to free these messages any more, so
+    /// they are kept only while they leave half of the engine's memory budget to the living.
+    pub fn outlive_channel(&self) {
+        let channel = self.place.channel();
+        if channel.is_inherited() {
+            return;
+        }
+        self.charge(&mut self.state.lock());
+        if channel.settings().budget.is_half_used()
+            && let dropped @ 1.. = self.take_messages().len()
+        {
+            log::warning!(
+                "{channel}: closed with {dropped} messages unhandled, which the memory_budget cannot keep"
+            );
+        }
+    }
+
+    #[cold]
+    fn charge(&self, state: &mut State<T>) {
+        let before = std::mem::replace(&mut state.charged, state.cost);
+        self.place.channel().account_queued(before, state.cost);
+    }
+}
+
+impl<T> Drop for MessageQueue<T> {
+    fn drop(&mut self) {
+        if !self.place.channel().is_inherited() {
+            self.place.channel().account_queued(self.state.lock().charged, 0);
+        }
     }
 }

@@ -68,6 +68,8 @@ pub(super) struct Extras {
     pub(super) reason: Option<CloseReason>,
     /// The part of `draining` that is one oversized message.
     pub(super) oversized: usize,
+    /// What the channel's message queues hold.
+    queued: usize,
 }
 
 impl State {
@@ -239,11 +241,21 @@ impl Channel {
         CHANNELS.collect(|channel| Arc::ptr_eq(&channel.0.settings.budget, budget).then(|| channel.clone()))
     }
 
+    /// One of the channel's message queues has changed size.
+    pub(super) fn account_queued(&self, before: usize, after: usize) {
+        if let Some(mut locked) = (before != after).then(|| self.lock().ok()).flatten() {
+            let queued = &mut locked.state.extras().queued;
+            *queued = *queued + after - before;
+            self.0.settings.budget.adjust(before, after);
+        }
+    }
+
     /// The memory that the channel holds, and whether it is about to give it up.
     pub(super) fn held_bytes(&self) -> (usize, bool) {
         let state = self.state();
         let in_mail = state.mail.as_ref().map_or(0, |mail| mail.cost.max(mail.charged));
-        let held = state.draining + in_mail + self.0.inbound_bytes.load(Ordering::Relaxed);
+        let queued = state.extras.as_ref().map_or(0, |extras| extras.queued);
+        let held = state.draining + queued + in_mail + self.0.inbound_bytes.load(Ordering::Relaxed);
         (held, state.phase >= Phase::Aborting)
     }
 

@@ -2,7 +2,7 @@
 
 use super::chain::Returned;
 use super::context::Phase;
-use super::port::Wire;
+use super::port::{Signals, Wire};
 use super::{Chain, CloseReason, Context, Handler, HandlerId, Interests};
 use crate::{Error, Result, catch_panic, log};
 
@@ -35,6 +35,26 @@ impl Chain {
             from = index + 1;
         }
         from > 0
+    }
+
+    /// Tells the next handler that the input has closed, so that what it passes on can travel first.
+    /// Returns `None` once all have heard, and `Some(false)` while one still has messages for the rest.
+    pub(crate) fn announce_input_closed(&mut self, wire: &mut Wire<'_>) -> Option<bool> {
+        let mut is_held_up = false;
+        for index in 0..self.stages.len() {
+            let stage = &mut self.stages[index];
+            if stage.wants(Interests::LIFECYCLE) && !stage.has_heard_input_closed {
+                // What a handler passed on just before it ran out of messages is still in the mail.
+                if is_held_up || wire.signals.any(Signals::MAIL) {
+                    return Some(false);
+                }
+                stage.has_heard_input_closed = true;
+                self.notify(wire, index, |handler, cx| handler.on_input_closed(cx));
+                return Some(true);
+            }
+            is_held_up |= catch_panic(|| Ok(stage.handler.has_queued_messages())).unwrap_or(false);
+        }
+        None
     }
 
     /// Tells each handler, from tail to head, with its writes going straight out.

@@ -9,7 +9,7 @@ use crate::{Error, Object, Result};
 bitflags::bitflags! {
     /// The events that a handler wants; the pipeline skips it for the others.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Interests: u16 {
+    pub struct Interests: u8 {
         /// Bytes go to [`Handler::decode`] as a stream, and not to `on_message`.
         const DECODE = 1;
         /// [`Handler::on_message`].
@@ -130,6 +130,12 @@ pub trait Handler: Any + Send {
     /// The channel has closed. Its user data can still be read.
     fn on_closed(&mut self, cx: &mut Context<'_>, reason: &CloseReason) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether the handler has queued messages that it may yet pass on. The handlers after it hear
+    /// [`on_input_closed`](Self::on_input_closed) only once it has none, which it signals by ending a hold.
+    fn has_queued_messages(&self) -> bool {
+        false
     }
 
     /// An edit is removing the handler: returns the messages that it has queued and not dealt with,

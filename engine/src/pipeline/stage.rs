@@ -15,12 +15,21 @@ pub(crate) struct Stage {
     pub(super) is_decoder: bool,
     /// A removed stage keeps its place until nothing queued refers to it.
     pub(super) removed: bool,
+    pub(super) has_heard_input_closed: bool,
 }
 
 impl Stage {
     pub(crate) fn new(id: HandlerId, interests: Interests, handler: Box<dyn Handler>) -> Self {
         let is_decoder = interests.contains(Interests::DECODE);
-        Self { handler, waiting: None, id, interests, is_decoder, removed: false }
+        Self {
+            handler,
+            waiting: None,
+            id,
+            interests,
+            is_decoder,
+            removed: false,
+            has_heard_input_closed: false,
+        }
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import contextvars
 import math
 import os
 from collections.abc import AsyncIterator, Callable
@@ -38,6 +39,8 @@ class Hosting:
     def __init__(self, options: _EngineKeywords) -> None:
         self.loop = asyncio.get_running_loop()
         self.tasks: set[asyncio.Task[None]] = set()
+        # Whichever task's write starts a turn, its variables must not reach other channels' callbacks.
+        self._variables = contextvars.copy_context()
         self.driver = Driver(self, **options)
         self._alarm: asyncio.TimerHandle | None = None
         # The engine closes its own descriptor as it stops, which asyncio must not see while it watches.
@@ -48,17 +51,19 @@ class Hosting:
         if self._alarm:
             self._alarm.cancel()
         # uvloop rounds to the nearest millisecond, and would spin through the last half of one.
-        self._alarm = self.loop.call_later(math.ceil(delay * 1000) / 1000, self.driver.on_alarm)
+        self._alarm = self.loop.call_later(
+            math.ceil(delay * 1000) / 1000, self.driver.on_alarm, context=self._variables.copy()
+        )
 
     def settle_after_task(self) -> bool:
         # Outside a task this may be a signal handler, and `call_soon` does not end the loop's sleep.
         if asyncio.current_task(self.loop) is None:
             return False
-        self.loop.call_soon(self.driver.settle)
+        self.loop.call_soon(self.driver.settle, context=self._variables.copy())
         return True
 
     def new_worker(self, queue: CoroutineQueue) -> Callable[[], None]:
-        return Worker(queue, self.loop, self.tasks).start
+        return Worker(queue, self.loop, self.tasks, self._variables.copy()).start
 
     async def stop(self) -> None:
         engine = self.driver.engine

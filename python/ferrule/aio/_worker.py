@@ -15,11 +15,15 @@ class Worker:
     __slots__ = ("_loop", "_queue", "_task", "_tasks", "_variables")
 
     def __init__(
-        self, queue: CoroutineQueue, loop: asyncio.AbstractEventLoop, tasks: "set[asyncio.Task[None]]"
+        self,
+        queue: CoroutineQueue,
+        loop: asyncio.AbstractEventLoop,
+        tasks: "set[asyncio.Task[None]]",
+        variables: contextvars.Context,
     ) -> None:
         self._queue, self._loop, self._tasks = queue, loop, tasks
         # Handed from each task to the next, so that to the handler they look like one.
-        self._variables = contextvars.copy_context()
+        self._variables = variables
 
     def start(self) -> None:
         if self._loop.is_closed():

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use super::host::Host;
-use super::inbox::queued_size;
+use super::inbox::{outlive_channel, queued_size};
 use crate::buffer::Buffer;
 use crate::call::call;
 use crate::callbacks::{Callbacks, Event};
@@ -17,7 +17,7 @@ use crate::context::Context;
 use crate::errors::{OrRaise, from_exception};
 use crate::handler::in_python;
 use crate::held::Held;
-use crate::message::{Outgoing, incoming};
+use crate::message::{Outgoing, incoming, to_object};
 use crate::promise::Promise;
 use crate::running::{Thread, Turn};
 
@@ -93,11 +93,19 @@ impl Coroutines {
         if must_wake { self.start_task(py, cx) } else { Ok(()) }
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.worker.as_ref().is_some_and(|(queue, _)| queue.get().queue.is_busy())
+    }
+
     pub fn give_back(&self) -> Vec<OwnedMessage> {
         let Some((queue, _)) = &self.worker else { return Vec::new() };
         let convert = |py: Python<'_>| {
             let messages = queue.get().queue.take_messages().into_iter().filter_map(|(_, message)| message);
-            messages.map(|it| Ok(Outgoing::new(it.bind(py))?.with_parts(OwnedMessage::join))).collect()
+            let keep = |message: &Bound<'_, PyAny>| match Outgoing::passed(message) {
+                Ok(outgoing) => outgoing.with_parts(OwnedMessage::join),
+                Err(_) => OwnedMessage::Object(to_object(message)),
+            };
+            Ok(messages.map(|message| keep(message.bind(py))).collect())
         };
         in_python(convert).unwrap_or_default()
     }
@@ -125,6 +133,14 @@ impl Coroutines {
                 let start = self.host.hosting.bind(py).call_method1(intern!(py, "new_worker"), (&queue,))?;
                 Ok(missing.insert((queue.into(), start.into())))
             }
+        }
+    }
+}
+
+impl Drop for Coroutines {
+    fn drop(&mut self) {
+        if let Some((queue, _)) = &self.worker {
+            outlive_channel(&queue.get().queue);
         }
     }
 }

@@ -64,7 +64,9 @@ impl Driver {
         if this.host.has_woken_task.swap(false, Ordering::Relaxed)
             && !this.host.is_settle_due.swap(true, Ordering::SeqCst)
         {
-            call(this.call_soon.bind(py), &[slf.getattr(intern!(py, "settle"))?])?;
+            // With the flag up and no call queued, the next write would wake nobody.
+            call(this.call_soon.bind(py), &[slf.getattr(intern!(py, "settle"))?])
+                .inspect_err(|_| drop(this.run_pending(py)))?;
         }
         match this.engine.get().0.next_timeout() {
             Ok(Some(delay)) => this.set_alarm(py, delay),

@@ -21,6 +21,14 @@ pub fn queued_size(message: &Message<'_>) -> usize {
     if message.object().is_some() { OBJECT_SIZE } else { message.bytes().len() }
 }
 
+/// Attached, since that may drop Python objects.
+pub fn outlive_channel<T>(queue: &MessageQueue<T>) {
+    let _ = in_python(|_| {
+        queue.outlive_channel();
+        Ok(())
+    });
+}
+
 #[pyclass(frozen, immutable_type, module = "ferrule._native")]
 pub struct Inbox {
     queue: MessageQueue<Py<PyAny>>,
@@ -72,6 +80,12 @@ impl Inbox {
 
 /// An inbox as a stage of a pipeline.
 pub struct InboxStage(pub Held<Inbox>);
+
+impl Drop for InboxStage {
+    fn drop(&mut self) {
+        outlive_channel(&self.0.get().queue);
+    }
+}
 
 impl Handler for InboxStage {
     fn name(&self) -> Cow<'static, str> {

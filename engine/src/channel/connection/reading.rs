@@ -113,10 +113,14 @@ impl Visit<'_> {
         wire.port.halted = false;
         let has_decoded = chain.finish_decoding(&mut wire);
         wire.port.halted = true;
-        if !has_decoded {
-            chain.announce(&mut wire, Interests::LIFECYCLE, |handler, cx| handler.on_input_closed(cx));
-            self.io.link.flags |= Flags::TOLD_INPUT_CLOSED;
+        if has_decoded {
+            return true;
         }
-        true
+        self.io.channel.watch_holds();
+        let (chain, mut wire) = self.wired();
+        chain.announce_input_closed(&mut wire).unwrap_or_else(|| {
+            self.io.link.flags |= Flags::TOLD_INPUT_CLOSED;
+            true
+        })
     }
 }
