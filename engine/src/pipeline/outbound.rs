@@ -42,9 +42,15 @@ impl Context<'_> {
         if self.next_writer().is_some()
             || !self.wire.port.send_buffer.try_append(header, body.bytes(), trailer)
         {
-            cold_path();
-            self.emit_slowly(&[header.into(), *body, trailer.into()]);
+            self.emit_framed_slowly(header, body, trailer);
         }
+    }
+
+    /// Apart, so that the usual case sets no room aside for the parts.
+    #[cold]
+    #[inline(never)]
+    fn emit_framed_slowly(&mut self, header: &[u8], body: &Message<'_>, trailer: &[u8]) {
+        self.emit_slowly(&[header.into(), *body, trailer.into()]);
     }
 
     #[inline(never)]

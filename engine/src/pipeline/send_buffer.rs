@@ -29,7 +29,7 @@ impl SendBuffer {
         front.copy_from_slice(header);
         back.copy_from_slice(trailer);
         // Last, so that nothing has to be kept in registers across the call.
-        middle.copy_from_slice(body);
+        copy(middle, body);
         true
     }
 
@@ -73,5 +73,17 @@ impl SendBuffer {
     /// Empties the buffer and returns what it held.
     pub(crate) fn take(&mut self) -> &[u8] {
         &self.bytes[..std::mem::take(&mut self.len)]
+    }
+}
+
+/// For a short message, two overlapping moves cost less than the call to `memcpy`.
+#[inline(always)]
+fn copy(to: &mut [u8], from: &[u8]) {
+    if (8..=16).contains(&from.len()) {
+        let last = from.len() - 8;
+        to[..8].copy_from_slice(&from[..8]);
+        to[last..].copy_from_slice(&from[last..]);
+    } else {
+        to.copy_from_slice(from);
     }
 }
