@@ -65,19 +65,20 @@ pub fn write(level: Level, error: Option<&Error>, text: fmt::Arguments<'_>) {
     }
 }
 
-/// Runs user code that has no caller to fail to, such as a task, and logs a failure.
-pub(crate) fn run_logged(what: &str, code: impl FnOnce() -> crate::Result<()>) {
-    if let Err(error) = catch_panic(code) {
+/// Runs user code that has no caller to fail to, such as a task, and logs a panic.
+pub(crate) fn run_logged(what: &str, code: impl FnOnce()) {
+    let run = || {
+        code();
+        Ok(())
+    };
+    if let Err(error) = catch_panic(run) {
         write(Level::Error, Some(&error), format_args!("{what} failed: {error}"));
     }
 }
 
 /// Drops a value of the user's, whose destructor may panic.
 pub(crate) fn discard<T>(value: T) {
-    run_logged("a destructor", || {
-        drop(value);
-        Ok(())
-    });
+    run_logged("a destructor", || drop(value));
 }
 
 macro_rules! warning {

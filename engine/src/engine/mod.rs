@@ -15,10 +15,10 @@ pub use self::options::EngineOptions;
 use self::stopping::Running;
 use crate::channel::TurnLimits;
 use crate::options::Options;
-use crate::runtime::{Bound, Common, Limits, Reactor, run_hook};
+use crate::runtime::{Bound, Common, Limits, Reactor};
 use crate::sync::Mutex;
 use crate::{Connecting, ConnectionOptions, Error, EventLoop, Hooks, IntoAddress, Listener, ListenerOptions};
-use crate::{Pipeline, Promise, Result, Stats, sys};
+use crate::{Pipeline, Promise, Result, Stats, log, sys};
 
 /// A group of event loops. Dropping it [stops](Self::stop) it.
 ///
@@ -99,7 +99,7 @@ impl Engine {
         let name = if only_accepts { "ferrule-accept".into() } else { format!("ferrule-{index}") };
         let run = move || {
             reactor.run_to_end();
-            run_hook(|| hooks.thread_ending());
+            log::run_logged("a hook", || hooks.thread_ending());
             drop(running);
         };
         let spawn =

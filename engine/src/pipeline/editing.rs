@@ -79,10 +79,7 @@ impl Chain {
 
     fn take_back_messages(&mut self, index: usize) {
         let mut messages = Vec::new();
-        log::run_logged("giving back messages", || {
-            messages = self.stages[index].handler.give_back();
-            Ok(())
-        });
+        log::run_logged("giving back messages", || messages = self.stages[index].handler.give_back());
         if !messages.is_empty() {
             let newer = self.gap(index).take();
             let waiting = self.gap(index).get_or_insert_default();

@@ -166,10 +166,7 @@ impl<T: Clone + Send + 'static> Shared<T> {
 
 fn call_back<T: Clone>(callbacks: Vec<Callback<T>>, result: &Result<T>) {
     for callback in callbacks {
-        log::run_logged("a promise's callback", || {
-            callback(result.clone());
-            Ok(())
-        });
+        log::run_logged("a promise's callback", || callback(result.clone()));
     }
 }
 

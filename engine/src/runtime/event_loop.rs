@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
+use super::Hooks;
 use super::inbox::{Inbox, Wake};
 use super::resolver::Resolver;
 use super::tasks::Task;
-use super::{Hooks, run_hook};
 use crate::channel::{Budget, Home, Scheduled, Settings, TurnLimits};
 use crate::pipeline::{Executor, Job};
 use crate::stats::Counters;
@@ -183,7 +183,7 @@ impl Wake for Waker {
 
     fn wake_for_mail(&self) {
         let mut is_left_to_host = false;
-        run_hook(|| is_left_to_host = self.hooks.will_run_pending());
+        log::run_logged("a hook", || is_left_to_host = self.hooks.will_run_pending());
         if !is_left_to_host {
             self.wake();
         }

@@ -4,8 +4,6 @@ use std::any::Any;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 
-use crate::log;
-
 /// Calls that an engine makes around its loops' turns, and for names. Every method has a default.
 pub trait Hooks: Any + Send + Sync {
     /// A loop has run its callbacks and is about to poll, or to return to its caller. A language
@@ -37,12 +35,3 @@ pub trait Hooks: Any + Send + Sync {
 
 /// The defaults.
 impl Hooks for () {}
-
-/// Logs a hook's panic, which would otherwise end a loop with all its channels.
-#[inline]
-pub(crate) fn run_hook(hook: impl FnOnce()) {
-    log::run_logged("a hook", || {
-        hook();
-        Ok(())
-    });
-}

@@ -24,5 +24,4 @@ pub use listener::{Listener, ListenerOptions};
 
 pub(crate) use binding::Bound;
 pub(crate) use event_loop::{Common, Limits};
-pub(crate) use hooks::run_hook;
 pub(crate) use reactor::Reactor;

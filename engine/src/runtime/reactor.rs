@@ -12,7 +12,6 @@ use socket2::Socket;
 
 use super::acceptor::Acceptor;
 use super::connector::{Connector, Progress};
-use super::hooks::run_hook;
 use super::stream::{self, Stream};
 use super::tasks::{LoopTimer, Task};
 use super::{Common, EventLoop};
@@ -150,7 +149,7 @@ impl Reactor {
         let in_loop = InLoop::enter(&*self.handle.0);
         self.work(&mut scratch);
         self.scratch = (!self.has_ended).then_some(scratch);
-        run_hook(|| self.common.hooks.turn_ended());
+        log::run_logged("a hook", || self.common.hooks.turn_ended());
         drop(in_loop);
         self.common.process.check()
     }
@@ -239,10 +238,7 @@ impl Reactor {
             }
             let Some(timer) = self.timers.pop_due(now) else { break };
             let run = |callback: &mut LoopTimer| {
-                log::run_logged("a timer", || {
-                    callback();
-                    Ok(())
-                });
+                log::run_logged("a timer", callback);
                 true
             };
             if let Some(again) = timer.fire(now, run) {

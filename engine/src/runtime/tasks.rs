@@ -32,10 +32,7 @@ impl Reactor {
         }
         let is_stopping = self.stop_at.is_some();
         match task {
-            Task::Run(job) => log::run_logged("a task", || {
-                job();
-                Ok(())
-            }),
+            Task::Run(job) => log::run_logged("a task", job),
             Task::Timer(timer) => self.timers.push(timer),
             Task::Listen(acceptor) if is_stopping => acceptor.close(self.poll.registry()),
             Task::Listen(acceptor) => self.listen(acceptor),
