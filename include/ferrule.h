@@ -44,7 +44,7 @@
 typedef struct ferrule_message ferrule_message;
 
 /**
- * The value of an option that is left to Ferrule or to the kernel.
+ * The value of an option that is not set: it is off, or left to Ferrule or to the kernel.
  */
 #define FERRULE_AUTO UINT64_MAX
 
@@ -916,6 +916,31 @@ typedef struct {
 #define FERRULE_ERROR_FORKED -18
 
 /**
+ * Nothing of the message or request was sent, and it never will be.
+ */
+#define FERRULE_ERROR_NOT_SENT -19
+
+/**
+ * The request may have reached the peer, and no reply came.
+ */
+#define FERRULE_ERROR_OUTCOME_UNKNOWN -20
+
+/**
+ * A queue or a quota is full, so the work was refused. It may succeed later.
+ */
+#define FERRULE_ERROR_OVERLOADED -21
+
+/**
+ * The peer broke its protocol's rules, or refused a handshake.
+ */
+#define FERRULE_ERROR_PROTOCOL -22
+
+/**
+ * A certificate or key was refused, or TLS failed; the message names the cause.
+ */
+#define FERRULE_ERROR_TLS -23
+
+/**
  * The channel has not closed.
  */
 #define FERRULE_CLOSE_NONE 0
@@ -974,6 +999,36 @@ typedef struct {
  * A code of the user's own.
  */
 #define FERRULE_CLOSE_USER 11
+
+/**
+ * The peer was silent for too long, or missed its heartbeats.
+ */
+#define FERRULE_CLOSE_IDLE 12
+
+/**
+ * A newer connection took this one's key in a registry.
+ */
+#define FERRULE_CLOSE_REPLACED 13
+
+/**
+ * An admission rule or a quota turned the connection away.
+ */
+#define FERRULE_CLOSE_REFUSED 14
+
+/**
+ * The channel was not authenticated in time.
+ */
+#define FERRULE_CLOSE_LOGIN_TIMEOUT 15
+
+/**
+ * The channel's quota was past a limit, and this channel was among the largest holders.
+ */
+#define FERRULE_CLOSE_OVER_QUOTA 16
+
+/**
+ * The channel or its listener was drained.
+ */
+#define FERRULE_CLOSE_DRAINED 17
 
 /**
  * At the tail.

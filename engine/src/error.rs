@@ -48,6 +48,16 @@ pub enum ErrorKind {
     Handler,
     /// The handle was inherited through `fork`.
     Forked,
+    /// Nothing of the message or request was sent, and it never will be.
+    NotSent,
+    /// The request may have reached the peer, and no reply came.
+    OutcomeUnknown,
+    /// A queue or a quota is full, so the work was refused. It may succeed later.
+    Overloaded,
+    /// The peer broke its protocol's rules, or refused a handshake.
+    Protocol,
+    /// A certificate or key was refused, or TLS failed; the message names the cause.
+    Tls,
 }
 
 /// An error with a kind and a message for people. One pointer wide and cheap to clone.

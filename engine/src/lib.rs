@@ -31,6 +31,10 @@ mod runtime;
 
 pub mod codec;
 
+pub mod handlers;
+
+pub mod protocol;
+
 mod engine;
 
 pub use channel::{

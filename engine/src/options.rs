@@ -20,6 +20,7 @@ pub enum Value {
     Integer(i128),
     Float(f64),
     Bytes(Vec<u8>),
+    Text(String),
 }
 
 /// A struct of options.
@@ -106,6 +107,18 @@ impl Field for Vec<u8> {
     }
 }
 
+impl Field for String {
+    type Bound = ();
+    const EXPECTED: &'static str = "text";
+
+    fn from_value(value: &Value) -> Option<Self> {
+        if let Value::Text(text) = value { Some(text.clone()) } else { None }
+    }
+    fn to_value(&self) -> Value {
+        Value::Text(self.clone())
+    }
+}
+
 impl Field for Duration {
     type Bound = Self;
     const EXPECTED: &'static str = "a time";
@@ -148,6 +161,7 @@ pub(crate) fn parse<T: Field>(name: &str, value: &Value, range: Range<T>) -> Res
         Value::Bool(flag) => flag,
         Value::Integer(number) => number,
         Value::Float(number) => number,
+        Value::Text(text) => text,
         Value::Bytes(_) => &format_args!("bytes"),
     };
     T::from_value(value).ok_or_else(|| refusal::<T>(name, given, &range))

@@ -78,3 +78,23 @@ class HandlerError(Error, RuntimeError):
 
 class ForkedError(Error, RuntimeError):
     """The object was inherited through `fork`; make a new engine in the child."""
+
+
+class NotSentError(Error, ConnectionError):
+    """Nothing of the message or request was sent, and it never will be."""
+
+
+class OutcomeUnknownError(Error):
+    """The request may have reached the peer, and no reply came."""
+
+
+class OverloadedError(Error, RuntimeError):
+    """A queue or a quota is full, so the work was refused. It may succeed later."""
+
+
+class ProtocolError(FrameError):
+    """The peer broke its protocol's rules, or refused a handshake."""
+
+
+class TlsError(Error):
+    """A certificate or key was refused, or TLS failed; the message names the cause."""

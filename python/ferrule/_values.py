@@ -9,7 +9,7 @@ class CloseReason:
 
     name: str
     """One of local, peer_closed, io, error, slow_consumer, memory_budget, close_timeout, aborted,
-    engine_stopped, connect_failed and user."""
+    engine_stopped, connect_failed, user, idle, replaced, refused, login_timeout, over_quota and drained."""
     code: int | None = None
     """For user: the code that was given to `close` or `abort`."""
     error: BaseException | None = None

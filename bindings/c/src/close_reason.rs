@@ -33,6 +33,18 @@ pub const FERRULE_CLOSE_ENGINE_STOPPED: ferrule_close_kind = 9;
 pub const FERRULE_CLOSE_CONNECT_FAILED: ferrule_close_kind = 10;
 /// A code of the user's own.
 pub const FERRULE_CLOSE_USER: ferrule_close_kind = 11;
+/// The peer was silent for too long, or missed its heartbeats.
+pub const FERRULE_CLOSE_IDLE: ferrule_close_kind = 12;
+/// A newer connection took this one's key in a registry.
+pub const FERRULE_CLOSE_REPLACED: ferrule_close_kind = 13;
+/// An admission rule or a quota turned the connection away.
+pub const FERRULE_CLOSE_REFUSED: ferrule_close_kind = 14;
+/// The channel was not authenticated in time.
+pub const FERRULE_CLOSE_LOGIN_TIMEOUT: ferrule_close_kind = 15;
+/// The channel's quota was past a limit, and this channel was among the largest holders.
+pub const FERRULE_CLOSE_OVER_QUOTA: ferrule_close_kind = 16;
+/// The channel or its listener was drained.
+pub const FERRULE_CLOSE_DRAINED: ferrule_close_kind = 17;
 
 /// The first cause of a channel's end.
 #[repr(C)]
@@ -72,6 +84,12 @@ fn kind_of(reason: &CloseReason) -> ferrule_close_kind {
         CloseReason::EngineStopped => FERRULE_CLOSE_ENGINE_STOPPED,
         CloseReason::ConnectFailed(_) => FERRULE_CLOSE_CONNECT_FAILED,
         CloseReason::User(_) => FERRULE_CLOSE_USER,
+        CloseReason::Idle => FERRULE_CLOSE_IDLE,
+        CloseReason::Replaced => FERRULE_CLOSE_REPLACED,
+        CloseReason::Refused => FERRULE_CLOSE_REFUSED,
+        CloseReason::LoginTimeout => FERRULE_CLOSE_LOGIN_TIMEOUT,
+        CloseReason::OverQuota => FERRULE_CLOSE_OVER_QUOTA,
+        CloseReason::Drained => FERRULE_CLOSE_DRAINED,
     }
 }
 
@@ -91,6 +109,12 @@ pub extern "C" fn ferrule_close_kind_name(kind: ferrule_close_kind) -> *const c_
         FERRULE_CLOSE_ENGINE_STOPPED => c"engine_stopped",
         FERRULE_CLOSE_CONNECT_FAILED => c"connect_failed",
         FERRULE_CLOSE_USER => c"user",
+        FERRULE_CLOSE_IDLE => c"idle",
+        FERRULE_CLOSE_REPLACED => c"replaced",
+        FERRULE_CLOSE_REFUSED => c"refused",
+        FERRULE_CLOSE_LOGIN_TIMEOUT => c"login_timeout",
+        FERRULE_CLOSE_OVER_QUOTA => c"over_quota",
+        FERRULE_CLOSE_DRAINED => c"drained",
         _ => c"unknown",
     }
     .as_ptr()

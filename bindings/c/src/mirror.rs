@@ -7,7 +7,7 @@ use ferrule::Result;
 use crate::boundary::{Growing, ferrule_bytes, fill_struct, millis, read_struct};
 use crate::status::ferrule_status;
 
-/// The value of an option that is left to Ferrule or to the kernel.
+/// The value of an option that is not set: it is off, or left to Ferrule or to the kernel.
 pub const FERRULE_AUTO: u64 = u64::MAX;
 
 /// The C form of the option type `R`.
@@ -34,6 +34,8 @@ fields! {
     u64 as usize: |size| size as u64, saturate;
     u64 as Option<usize>: |size: Option<usize>| size.map_or(FERRULE_AUTO, |it| it as u64),
         |size| (size != FERRULE_AUTO).then(|| saturate(size));
+    u64 as Option<Duration>: |time: Option<Duration>| time.map_or(FERRULE_AUTO, millis),
+        |time| (time != FERRULE_AUTO).then(|| Duration::from_millis(time));
     u64 as Duration: millis, Duration::from_millis;
 }
 

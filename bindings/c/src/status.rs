@@ -49,6 +49,16 @@ pub const FERRULE_ERROR_CAPACITY: ferrule_status = -16;
 pub const FERRULE_ERROR_HANDLER: ferrule_status = -17;
 /// The handle was inherited through fork().
 pub const FERRULE_ERROR_FORKED: ferrule_status = -18;
+/// Nothing of the message or request was sent, and it never will be.
+pub const FERRULE_ERROR_NOT_SENT: ferrule_status = -19;
+/// The request may have reached the peer, and no reply came.
+pub const FERRULE_ERROR_OUTCOME_UNKNOWN: ferrule_status = -20;
+/// A queue or a quota is full, so the work was refused. It may succeed later.
+pub const FERRULE_ERROR_OVERLOADED: ferrule_status = -21;
+/// The peer broke its protocol's rules, or refused a handshake.
+pub const FERRULE_ERROR_PROTOCOL: ferrule_status = -22;
+/// A certificate or key was refused, or TLS failed; the message names the cause.
+pub const FERRULE_ERROR_TLS: ferrule_status = -23;
 
 macro_rules! statuses {
     ($($kind:ident = $status:ident, $name:literal;)*) => {
@@ -85,6 +95,11 @@ statuses! {
     Capacity = FERRULE_ERROR_CAPACITY, c"capacity";
     Handler = FERRULE_ERROR_HANDLER, c"handler";
     Forked = FERRULE_ERROR_FORKED, c"forked";
+    NotSent = FERRULE_ERROR_NOT_SENT, c"not_sent";
+    OutcomeUnknown = FERRULE_ERROR_OUTCOME_UNKNOWN, c"outcome_unknown";
+    Overloaded = FERRULE_ERROR_OVERLOADED, c"overloaded";
+    Protocol = FERRULE_ERROR_PROTOCOL, c"protocol";
+    Tls = FERRULE_ERROR_TLS, c"tls";
 }
 
 pub(crate) fn kind_of(status: ferrule_status) -> Result<ErrorKind> {

@@ -10,7 +10,7 @@ use crate::message::immutable_bytes;
 use crate::options::from_keywords;
 use crate::values::unsigned;
 
-trait Recipe: Send + Sync {
+pub trait Recipe: Send + Sync {
     fn instantiate(&self) -> Box<dyn Handler>;
 }
 
@@ -29,7 +29,7 @@ pub struct Codec {
 }
 
 impl Codec {
-    fn new<O: Options, H: Recipe + 'static>(
+    pub fn new<O: Options, H: Recipe + 'static>(
         py: Python<'_>,
         arguments: Option<Bound<'_, PyTuple>>,
         keywords: Option<Bound<'_, PyDict>>,

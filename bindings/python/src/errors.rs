@@ -9,7 +9,7 @@ use crate::values::from_package;
 use crate::waiting::keep_interrupt;
 
 /// The classes in `ferrule._errors`, each before its base classes.
-const CLASSES: [(ErrorKind, &str); 17] = [
+const CLASSES: &[(ErrorKind, &str)] = &[
     (ErrorKind::InvalidArgument, "InvalidArgumentError"),
     (ErrorKind::InvalidHandle, "InvalidHandleError"),
     (ErrorKind::SlowConsumer, "SlowConsumerError"),
@@ -27,6 +27,11 @@ const CLASSES: [(ErrorKind, &str); 17] = [
     (ErrorKind::Capacity, "CapacityError"),
     (ErrorKind::Handler, "HandlerError"),
     (ErrorKind::Forked, "ForkedError"),
+    (ErrorKind::NotSent, "NotSentError"),
+    (ErrorKind::OutcomeUnknown, "OutcomeUnknownError"),
+    (ErrorKind::Overloaded, "OverloadedError"),
+    (ErrorKind::Protocol, "ProtocolError"),
+    (ErrorKind::Tls, "TlsError"),
 ];
 
 /// The exception that Python code raised, if the error began as one.

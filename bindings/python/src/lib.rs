@@ -1,5 +1,5 @@
 //! Ferrule's Python module. It converts values, manages Python's lifetimes and maps errors.
-//! What users read is in the stubs, `python/ferrule/_native.pyi`.
+//! What users read is in the stubs in `python/ferrule/_native/`.
 
 mod asyncio;
 mod buffer;
@@ -22,6 +22,7 @@ mod listener;
 mod logging;
 mod memory;
 mod message;
+mod natives;
 mod options;
 mod pipeline;
 mod promise;
@@ -69,6 +70,7 @@ mod _native {
         let py = module.py();
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         module.add("DEFAULT_MAX_FRAME", ferrule::codec::LinesOptions::default().max_frame)?;
+        crate::classes::publish_submodules(module)?;
         crate::greenlets::watch_imports(py)?;
         crate::context::install_write(py)?;
         crate::options::install_properties(py)?;

@@ -12,6 +12,7 @@ use crate::buffer::Buffer;
 use crate::errors::OrRaise;
 use crate::held::Held;
 use crate::interpreter::attached;
+use crate::natives;
 use crate::thread_exit::guard_thread;
 
 impl Foreign for Held {
@@ -22,13 +23,15 @@ impl Foreign for Held {
 }
 
 pub fn to_object(value: &Bound<'_, PyAny>) -> Object {
-    Object::foreign(Held::from(value.clone()))
+    natives::from_python(value).unwrap_or_else(|| Object::foreign(Held::from(value.clone())))
 }
 
 pub fn from_object<'py>(py: Python<'py>, object: &Object) -> PyResult<Bound<'py, PyAny>> {
-    let held =
-        object.get::<Held>().ok_or_else(|| PyTypeError::new_err(format!("{object:?} has no Python form")))?;
-    Ok(held.bind(py).clone())
+    match object.get::<Held>() {
+        Some(held) => Ok(held.bind(py).clone()),
+        None => natives::to_python(py, object)
+            .unwrap_or_else(|| Err(PyTypeError::new_err(format!("{object:?} has no Python form")))),
+    }
 }
 
 /// A message as `bytes`, `str` or the object that it carries.

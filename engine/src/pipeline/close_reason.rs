@@ -29,6 +29,18 @@ pub enum CloseReason {
     ConnectFailed(Error),
     /// A code of the user's own.
     User(u32),
+    /// The peer was silent for too long, or missed its heartbeats.
+    Idle,
+    /// A newer connection took this one's key in a registry.
+    Replaced,
+    /// An admission rule or a quota turned the connection away.
+    Refused,
+    /// The channel was not authenticated in time.
+    LoginTimeout,
+    /// The channel's quota was past a limit, and this channel was among the largest holders.
+    OverQuota,
+    /// The channel or its listener was drained.
+    Drained,
 }
 
 impl CloseReason {
@@ -46,6 +58,12 @@ impl CloseReason {
             Self::EngineStopped => "engine_stopped",
             Self::ConnectFailed(_) => "connect_failed",
             Self::User(_) => "user",
+            Self::Idle => "idle",
+            Self::Replaced => "replaced",
+            Self::Refused => "refused",
+            Self::LoginTimeout => "login_timeout",
+            Self::OverQuota => "over_quota",
+            Self::Drained => "drained",
         }
     }
 

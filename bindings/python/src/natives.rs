@@ -1,0 +1,19 @@
+//! Objects that the engine's own handlers make or read, and their Python classes.
+
+use ferrule::Object;
+use pyo3::prelude::*;
+
+type ToPython = for<'py> fn(Python<'py>, &Object) -> Option<PyResult<Bound<'py, PyAny>>>;
+type FromPython = fn(&Bound<'_, PyAny>) -> Option<Object>;
+
+/// Each gives `None` for an object that is not its own.
+const TO_PYTHON: &[ToPython] = &[];
+const FROM_PYTHON: &[FromPython] = &[];
+
+pub fn to_python<'py>(py: Python<'py>, object: &Object) -> Option<PyResult<Bound<'py, PyAny>>> {
+    TO_PYTHON.iter().find_map(|convert| convert(py, object))
+}
+
+pub fn from_python(value: &Bound<'_, PyAny>) -> Option<Object> {
+    FROM_PYTHON.iter().find_map(|convert| convert(value))
+}

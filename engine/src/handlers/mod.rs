@@ -1,0 +1,1 @@
+//! Handlers for long connections and for load. They use only the API that users have.

@@ -1,0 +1,10 @@
+//! Protocols, each a Cargo feature. They are ordinary handlers, on the API that users have.
+
+#[cfg(feature = "http")]
+pub mod http;
+
+#[cfg(feature = "tls")]
+pub mod tls;
+
+#[cfg(feature = "websocket")]
+pub mod websocket;

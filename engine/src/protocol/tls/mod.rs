@@ -1,0 +1,1 @@
+//! TLS on rustls, server and client.
