@@ -1621,6 +1621,16 @@ ferrule_status ferrule_channel_hold(ferrule_channel channel, ferrule_hold *hold)
 ferrule_status ferrule_hold_release(ferrule_hold hold);
 
 /**
+ * Writes every message that reaches one channel's tail to the other. Each is paused while the other is
+ * unwritable, and the end of one's input half-closes the other. When one closes cleanly so does the other;
+ * any other end, such as a reset or a failed connect, aborts it.
+ *
+ * They may be on different loops. Join a connect's channel in its set-up, before it can read or fail.
+ * The call fails, and changes nothing, if either is closing or is joined already. Any thread.
+ */
+ferrule_status ferrule_channel_join(ferrule_channel channel, ferrule_channel other);
+
+/**
  * Adds a handler at the tail. The table is copied. `state` goes to each callback, and last to the table's
  * `destroy`. Any thread.
  */

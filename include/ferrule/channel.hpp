@@ -57,6 +57,9 @@ public:
                                            std::forward<Callback>(callback));
     }
 
+    /// Writes what reaches either tail to the other channel. Backpressure and closing carry over.
+    void join(Channel other) const { check(ferrule_channel_join(raw_, other.raw_)); }
+
     Hold hold() const { return Hold(detail::fetch<ferrule_hold>(ferrule_channel_hold, raw_)); }
     bool half_close() const { return detail::in_time(ferrule_channel_half_close(raw_)); }
     bool close() const { return detail::in_time(ferrule_channel_close(raw_)); }

@@ -32,6 +32,7 @@ mod channel_data;
 mod channel_writing;
 mod close_reason;
 mod hold;
+mod join;
 
 mod pipeline;
 

@@ -180,6 +180,10 @@ impl Channel {
         self.schedule(args.py(), timer::every(args.py(), period, delay)?, Callback::new(callback, args)?)
     }
 
+    fn join(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
+        self.0.join(&other.0).or_raise(py)
+    }
+
     fn half_close(&self, py: Python<'_>) -> PyResult<()> {
         self.0.half_close().unless_closed(py)
     }

@@ -1,1 +1,3 @@
 //! Handlers for long connections and for load. They use only the API that users have.
+
+mod join;

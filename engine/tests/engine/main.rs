@@ -11,6 +11,7 @@ mod connecting;
 mod editing;
 mod errors;
 mod fairness;
+mod joining;
 mod listening;
 mod loops;
 mod model;

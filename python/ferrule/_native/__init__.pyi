@@ -321,6 +321,11 @@ class Channel:
         delay: float | None = None,
     ) -> Timer:
         """Like `EventLoop.call_every`. The timer ends with the channel, and exceptions go to `on_error`."""
+    def join(self, other: Channel) -> None:
+        """Writes every message that reaches one channel's tail to the other, as a proxy does.
+
+        Backpressure, half-close and the way of closing carry over. Join a connect's channel in its set-up.
+        """
     def half_close(self) -> None:
         """Sends all that was written and then FIN, and goes on reading."""
     def close(self, code: int | None = None) -> None:

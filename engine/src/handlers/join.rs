@@ -1,0 +1,129 @@
+//! Joins two channels, as a proxy does: a relay at each tail writes to the other channel.
+
+use std::borrow::Cow;
+
+use crate::options::invalid;
+use crate::{Channel, CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Message, Result};
+
+/// The relay's name in both pipelines.
+const NAME: &str = "join";
+
+impl Channel {
+    /// Writes every message that reaches this channel's tail to `other`, and the other way round.
+    ///
+    /// Each is paused while the other is unwritable, and the end of one's input half-closes the other.
+    /// When one closes cleanly so does the other; any other end, such as a reset or a failed connect,
+    /// aborts it. They may be on different loops, and may still be connecting.
+    ///
+    /// It fails, and changes nothing, if either is closing or is joined already.
+    ///
+    /// ```
+    /// # let engine = ferrule::Engine::start(Default::default())?;
+    /// engine.listen("127.0.0.1:0", |pipeline| {
+    ///     let client = pipeline.channel();
+    ///     let home = client.event_loop().expect("a listener's channels have a loop");
+    ///     home.connect("127.0.0.1:5432", Default::default(), |it| client.join(it.channel())).map(drop)
+    /// })?;
+    /// # Ok::<(), ferrule::Error>(())
+    /// ```
+    pub fn join(&self, other: &Channel) -> Result<()> {
+        if self == other {
+            return Err(invalid(format!("{self} cannot be joined to itself")));
+        }
+        for channel in [self, other] {
+            if channel.pipeline().names()?.iter().any(|name| name == NAME) {
+                return Err(invalid(format!("{channel} is joined already")));
+            }
+            if !channel.is_open() {
+                return Err(Error::new(ErrorKind::Closed, format!("{channel} is closing or closed")));
+            }
+        }
+        // Both holds come first: once a relay is in place, it may end the other's output.
+        for relay in [Relay::new(self, other), Relay::new(other, self)] {
+            match relay.from.pipeline().add_named(NAME, relay) {
+                // It has closed since the check, and the dropped relay has told the other.
+                Err(error) if error.kind() == ErrorKind::Closed => {}
+                added => _ = added?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One direction of a join.
+struct Relay {
+    from: Channel,
+    to: Channel,
+    /// Keeps `to` open after its own peer's half-close, for as long as more may come this way.
+    hold: Option<Hold>,
+    /// `from` ends by a close and not by an abort, which a user's code does not tell.
+    is_closing: bool,
+}
+
+impl Relay {
+    fn new(from: &Channel, to: &Channel) -> Self {
+        Self { from: from.clone(), to: to.clone(), hold: to.hold().ok(), is_closing: false }
+    }
+
+    fn pause_until_there_is_room(&self) -> Result<()> {
+        let Ok(room) = self.to.writable() else { return Ok(()) };
+        let pause = self.from.pause_guard()?;
+        room.on_done(move |_| drop(pause))
+    }
+
+    fn is_clean(&self, reason: &CloseReason) -> bool {
+        use CloseReason::{Drained, Local, PeerClosed, User};
+        matches!(reason, Local | PeerClosed | Drained) || matches!(reason, User(_)) && self.is_closing
+    }
+}
+
+impl Handler for Relay {
+    fn name(&self) -> Cow<'static, str> {
+        NAME.into()
+    }
+
+    fn interests(&self) -> Interests {
+        Interests::MESSAGE | Interests::ERROR | Interests::LIFECYCLE
+    }
+
+    fn on_message(&mut self, _: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        match self.to.write(message) {
+            Ok(()) if self.to.is_writable() => Ok(()),
+            Ok(()) => self.pause_until_there_is_room(),
+            // How that channel ends decides how this one does.
+            Err(_) if !self.to.is_open() => Ok(()),
+            refused => refused,
+        }
+    }
+
+    fn on_error(&mut self, _: &mut Context<'_>, error: &Error) -> Result<()> {
+        if error.kind() == ErrorKind::TruncatedFrame {
+            // The half-close that follows would pass for the end of a whole stream.
+            let _ = self.to.abort();
+        }
+        Err(error.clone())
+    }
+
+    fn on_input_closed(&mut self, _: &mut Context<'_>) -> Result<()> {
+        let _ = self.to.half_close();
+        self.hold = None;
+        Ok(())
+    }
+
+    fn on_closing(&mut self, _: &mut Context<'_>) -> Result<()> {
+        self.is_closing = !self.from.is_open();
+        Ok(())
+    }
+}
+
+/// Not `on_closed`, which the handlers of a failed connect never hear.
+impl Drop for Relay {
+    fn drop(&mut self) {
+        let _ = match self.from.close_reason() {
+            Some(reason @ CloseReason::EngineStopped) => self.to.close_with(reason),
+            Some(reason) if self.is_clean(&reason) => self.to.close_with(CloseReason::PeerClosed),
+            Some(_) => self.to.abort(),
+            None => Ok(()),
+        };
+    }
+}
