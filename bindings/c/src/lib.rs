@@ -47,6 +47,10 @@ mod object;
 mod payload;
 mod promise;
 
+mod requests;
+
+mod link;
+
 mod buffer;
 mod buffer_integers;
 mod leaks;

@@ -42,6 +42,7 @@ pub struct ferrule_outcome {
     /// For ferrule_channel_closed().
     pub close_reason: ferrule_close_reason,
     /// For a user's promise: its object's value, borrowed during the callback or until the promise's release.
+    /// For a request: its reply as a `const ferrule_message *`, borrowed for as long, on any thread.
     pub value: *mut c_void,
 }
 
@@ -84,10 +85,10 @@ impl Kept for Option<Object> {
     }
 }
 
-type Callback = Box<dyn FnOnce(Result<ferrule_outcome, &ferrule::Error>) + Send>;
+pub(crate) type Callback = Box<dyn FnOnce(Result<ferrule_outcome, &ferrule::Error>) + Send>;
 
 /// A promise of any type, since C has one handle for them all.
-trait AnyPromise: Send + Sync {
+pub(crate) trait AnyPromise: Send + Sync {
     fn outcome(&self) -> Option<Result<ferrule_outcome>>;
     fn wait_for_outcome(&self, timeout: Duration) -> Result<ferrule_outcome>;
     fn on_outcome(&self, callback: Callback) -> Result<()>;
@@ -112,9 +113,15 @@ impl<T: Kept> AnyPromise for Promise<T> {
     }
 }
 
+impl ferrule_promise {
+    pub(crate) fn new(promise: impl AnyPromise + 'static) -> Self {
+        Self { id: PROMISES.insert(Arc::new(promise)) }
+    }
+}
+
 impl<T: Kept> From<Promise<T>> for ferrule_promise {
     fn from(promise: Promise<T>) -> Self {
-        Self { id: PROMISES.insert(Arc::new(promise)) }
+        Self::new(promise)
     }
 }
 
@@ -171,8 +178,9 @@ pub extern "C" fn ferrule_promise_on_done(
     })
 }
 
-/// Fails a connect's or a user's promise as cancelled, and gives up the connect. `cancelled`, unless NULL,
-/// becomes false if it is too late or the promise is of another kind. Any thread.
+/// Fails a connect's or a user's promise as cancelled, and gives up the connect. A request fails as not sent
+/// or with an unknown outcome. `cancelled`, unless NULL, becomes false if it is too late or the promise is of
+/// another kind. Any thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_promise_cancel(
     promise: ferrule_promise,

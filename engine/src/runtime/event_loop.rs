@@ -116,6 +116,22 @@ impl EventLoop {
         self.post(Task::Timer(scheduled)).map(|()| timer)
     }
 
+    /// A promise for this loop's callbacks to complete. Nobody can cancel it, and a blocking wait for it
+    /// fails on a thread that has to turn the loop.
+    pub fn promise<T: Clone + Send + 'static>(&self) -> (crate::Promise<T>, crate::Completer<T>) {
+        crate::Promise::on_loop(self.0.clone(), None)
+    }
+
+    /// Fails once the engine has been told to stop, and in a forked child.
+    pub fn check_running(&self) -> Result<()> {
+        self.0.common.check_running()
+    }
+
+    /// Fails in a forked child, which must not take a lock that it shares with this loop.
+    pub fn check_process(&self) -> Result<()> {
+        self.0.common.process.check()
+    }
+
     /// Closes everything on this loop, and aborts what is left at `deadline`.
     pub(crate) fn stop(&self, deadline: Instant) {
         let _ = self.post(Task::Stop(deadline));

@@ -1,0 +1,1 @@
+//! A client that connects again whenever its connection ends.

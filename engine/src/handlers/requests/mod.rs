@@ -1,0 +1,1 @@
+//! Requests over a channel, whose replies are matched by an id.
