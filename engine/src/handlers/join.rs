@@ -31,11 +31,11 @@ impl Channel {
             return Err(invalid(format!("{self} cannot be joined to itself")));
         }
         for channel in [self, other] {
-            if channel.pipeline().names()?.iter().any(|name| name == NAME) {
-                return Err(invalid(format!("{channel} is joined already")));
-            }
             if !channel.is_open() {
                 return Err(Error::new(ErrorKind::Closed, format!("{channel} is closing or closed")));
+            }
+            if channel.pipeline().names()?.iter().any(|name| name == NAME) {
+                return Err(invalid(format!("{channel} is joined already")));
             }
         }
         // Both holds come first: once a relay is in place, it may end the other's output.
