@@ -178,3 +178,16 @@ fn one_of_several_racing_releases_wins() {
     });
     assert_eq!(released, handles.len());
 }
+
+#[test]
+fn bytes_can_be_computed_in_place() {
+    let mut buffer = Buffer::copy_from(b"ab");
+    let duplicate = buffer.clone();
+    let fill = |room: &mut [u8]| {
+        room.copy_from_slice(b"cdef");
+        3
+    };
+    assert_eq!(buffer.write_with(4, fill).unwrap(), 3);
+    assert_eq!(buffer.write_with(4, |_| 5).unwrap_err().kind(), ErrorKind::OutOfBounds);
+    assert_eq!((&buffer[..], &duplicate[..]), (&b"abcde"[..], &b"ab"[..]));
+}

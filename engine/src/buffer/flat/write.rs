@@ -31,6 +31,16 @@ impl Buffer {
         Ok(())
     }
 
+    /// Lends `fill` room for `most` bytes, and appends as many of them as it returns. This saves a copy
+    /// where bytes are computed. The room may hold an earlier user's data, so count only what was written.
+    #[inline]
+    pub fn write_with(&mut self, most: usize, fill: impl FnOnce(&mut [u8]) -> usize) -> Result<usize> {
+        self.reserve(most)?;
+        let count = bounds::span(0, fill(&mut self.spare_mut()[..most]), most)?.end;
+        self.write += count;
+        Ok(count)
+    }
+
     /// Appends an integer. A value that does not fit `format` is an `InvalidArgument` error.
     #[inline]
     pub fn write_int(&mut self, format: IntFormat, value: i128) -> Result<()> {
