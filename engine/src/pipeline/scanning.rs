@@ -1,5 +1,6 @@
 //! The short path for pipelined frames: find a run of them at once, then deliver them in a tight loop.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::chain::Returned;
@@ -12,14 +13,24 @@ use crate::catch_panic;
 const MOST_FRAMES: usize = 64;
 const MOST_BYTES: usize = 16 * 1024;
 
+/// Any frame below `MOST_BYTES` fits, wherever in a run it comes.
+type Area = [u8; 2 * MOST_BYTES];
+
+thread_local! {
+    static SPARE_AREA: Cell<Option<Box<Area>>> = const { Cell::new(None) };
+}
+
 /// The frames that [`Handler::scan`](super::Handler::scan) has found.
 pub struct Frames {
     found: [Frame; MOST_FRAMES],
     len: usize,
     limit: usize,
+    kind: MessageKind,
+    /// Where the messages are, if not in the input.
+    area: Option<Box<Area>>,
 }
 
-/// Offsets in the scanned input.
+/// Offsets in the scanned input, or for a rewritten message in the area.
 #[derive(Clone, Copy, Default)]
 struct Frame {
     message_start: u32,
@@ -58,6 +69,46 @@ impl Frames {
         }
         self.len = len;
     }
+
+    /// Like [`fill`](Self::fill), for messages that have to be computed, such as unmasked ones.
+    /// `first_frame` also gets room for at least 16 KiB. It writes the next message at the start of that,
+    /// and returns its length and how many bytes its frame takes.
+    #[inline(always)]
+    pub fn fill_rewritten(
+        &mut self,
+        input: &[u8],
+        mut first_frame: impl FnMut(&[u8], &mut [u8]) -> Option<(usize, usize)>,
+    ) {
+        let input = &input[..input.len().min(u32::MAX as usize)];
+        let area = self.area.get_or_insert_with(take_area);
+        let (mut rest, mut written, mut len) = (input, 0, 0);
+        for frame in &mut self.found[..self.limit] {
+            let room = &mut area[written..];
+            let Some((message_len, size)) = first_frame(rest, room) else { break };
+            assert!(message_len <= room.len(), "a message must lie within its room");
+            rest = &rest[size..];
+            *frame = Frame {
+                message_start: written as u32,
+                message_end: (written + message_len) as u32,
+                end: (input.len() - rest.len()) as u32,
+            };
+            (written, len) = (written + message_len, len + 1);
+            if written >= MOST_BYTES {
+                break;
+            }
+        }
+        self.len = len;
+    }
+
+    /// Says that the decoder has checked every message of this run to be UTF-8.
+    #[inline]
+    pub fn mark_as_text(&mut self) {
+        self.kind = MessageKind::Text;
+    }
+}
+
+fn take_area() -> Box<Area> {
+    SPARE_AREA.try_with(Cell::take).ok().flatten().unwrap_or_else(|| Box::new([0; _]))
 }
 
 impl Chain {
@@ -72,16 +123,17 @@ impl Chain {
         input: &[u8],
     ) -> usize {
         let limit = wire.port.messages_left.min(MOST_FRAMES);
-        let mut frames = Frames { found: [Frame::default(); MOST_FRAMES], len: 0, limit };
+        let (found, kind) = ([Frame::default(); MOST_FRAMES], MessageKind::Binary);
+        let mut frames = Frames { found, len: 0, limit, kind, area: None };
         let scan = || {
             self.stages[index].handler.scan(input, &mut frames);
             Ok(())
         };
         // A decoder that cannot scan this input gets to say why in `decode`.
         let found = if catch_panic(scan).is_ok() { &frames.found[..frames.len] } else { &[] };
-        let message_of = |it: &Frame| {
-            source.view(&input[it.message_start as usize..it.message_end as usize], MessageKind::Binary)
-        };
+        let (messages, kind) = (frames.area.as_deref().map_or(input, |area| area), frames.kind);
+        let message_of =
+            |it: &Frame| source.view(&messages[it.message_start as usize..it.message_end as usize], kind);
 
         let receiver = self.next(index + 1, Interests::MESSAGE | Interests::DECODE);
         let receiver = receiver.filter(|&receiver| !self.stages[receiver].wants(Interests::DECODE));
@@ -95,6 +147,9 @@ impl Chain {
         }
         let delivered = &found[..found.len() - left.len()];
         wire.port.count_messages(delivered.len());
+        if let Some(area) = frames.area.take() {
+            let _ = SPARE_AREA.try_with(|spare| spare.set(Some(area)));
+        }
         delivered.last().map_or(0, |frame| frame.end as usize)
     }
 
