@@ -20,7 +20,7 @@ test-rust:
 	FERRULE_LEAK_TRACKING=every $(CARGO) test -p ferrule
 	$(CARGO) test -p ferrule --features loom --lib loom
 
-lint: lint-rust lint-c lint-cpp lint-python
+lint: lint-rust lint-features lint-c lint-cpp lint-python
 
 lint-rust:
 	$(CARGO) fmt --all --check

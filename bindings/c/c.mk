@@ -3,6 +3,8 @@
 PROFILE ?= release
 CARGO ?= cargo
 CFLAGS ?= -O2 -g
+# The protocols in the C library: any of tls, http and websocket. `make libraries FEATURES=` has none.
+FEATURES = default
 
 C_CARGO_OUT := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 C_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
@@ -12,6 +14,7 @@ C_LIBRARY_SOURCES := Cargo.toml Cargo.lock engine/Cargo.toml bindings/c/Cargo.to
 C_WARNINGS := -Wall -Wextra -Wpedantic
 C_COMPILE := -std=c99 -D_POSIX_C_SOURCE=200809L $(C_WARNINGS) -Iinclude
 C_SYSTEM_LIBS := -pthread -ldl -lm
+C_BUILT := build/.c-built-$(PROFILE)-$(shell echo $(sort $(FEATURES)) | tr ' ' ,)
 
 C_EXAMPLE_SOURCES := $(wildcard examples/c/*.c)
 C_EXAMPLES := $(C_EXAMPLE_SOURCES:examples/c/%.c=build/examples/c/%)
@@ -19,22 +22,24 @@ C_TEST_LINK = -Lbuild/lib -lferrule -pthread '-Wl,-rpath,$$ORIGIN/../../lib' $(L
 C_TEST_SOURCES := $(wildcard bindings/c/tests/*.c)
 C_TESTS := $(C_TEST_SOURCES:bindings/c/tests/%.c=build/tests/c/%)
 
-.PHONY: c build/ferrule.h header lint-c test-c
+.PHONY: c libraries build/ferrule.h header lint-c lint-features test-c
 
-c: build/lib/libferrule.so build/lib/libferrule.a $(C_EXAMPLES)
+c: libraries $(C_EXAMPLES)
+
+libraries: build/lib/libferrule.so build/lib/libferrule.a
 
 # Make decides what is stale, so that `sudo make install` after `make` does not call cargo.
-build/.c-built-$(PROFILE): $(C_LIBRARY_SOURCES)
+$(C_BUILT): $(C_LIBRARY_SOURCES)
 	@mkdir -p $(@D)
 	@rm -f build/.c-built-*
-	$(CARGO) build --profile $(PROFILE) -p ferrule-c --lib
+	$(CARGO) build --profile $(PROFILE) -p ferrule-c --lib --no-default-features --features '$(FEATURES)'
 	@touch $@
 
-build/lib/libferrule.a: build/.c-built-$(PROFILE) packaging/seal-archive
+build/lib/libferrule.a: $(C_BUILT) packaging/seal-archive
 	@mkdir -p $(@D)
 	sh packaging/seal-archive $(C_CARGO_OUT)/libferrule_c.a $@
 
-build/lib/$(C_SONAME): build/.c-built-$(PROFILE)
+build/lib/$(C_SONAME): $(C_BUILT)
 	install -D $(C_CARGO_OUT)/libferrule_c.so $@
 
 build/lib/libferrule.so: | build/lib/$(C_SONAME)
@@ -61,6 +66,12 @@ lint-c: build/ferrule.h
 	$(CC) -std=c99 $(C_WARNINGS) -Werror -fsyntax-only -x c include/ferrule.h
 	$(CXX) -std=c++11 $(C_WARNINGS) -Werror -fsyntax-only -x c++ include/ferrule.h
 	$(CC) $(C_COMPILE) -Werror -fsyntax-only $(C_EXAMPLE_SOURCES) $(C_TEST_SOURCES)
+
+lint-features:
+	for features in '' tls http websocket; do \
+		$(CARGO) clippy -p ferrule -p ferrule-c --lib --no-default-features --features "$$features" \
+			-- -D warnings || exit; \
+	done
 
 test-c: c $(C_TESTS)
 	bindings/c/tests/run --every-export $(C_TESTS)
