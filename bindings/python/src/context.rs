@@ -7,7 +7,7 @@ use ferrule::{ContextHandle, Error, Payload, catch_panic};
 use pyo3::exceptions::PyBaseException;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple};
+use pyo3::types::{PyBytes, PyString, PyTuple};
 
 use crate::call::Callback;
 use crate::channel::{Channel, send_waiting};
@@ -17,7 +17,7 @@ use crate::errors::{OrRaise, from_exception, invalid, to_python};
 use crate::greenlets::{self, Greenlet};
 use crate::held::Held;
 use crate::interpreter::attached;
-use crate::message::{Outgoing, immutable_bytes, to_object};
+use crate::message::{Outgoing, immutable_bytes, to_object, utf8_of};
 use crate::pipeline::Pipeline;
 use crate::promise::Promise;
 use crate::running::Thread;
@@ -214,7 +214,7 @@ unsafe extern "C" fn write(context: *mut PyObject, message: *mut PyObject) -> *m
         Ok(bytes) if greenlets::current(context.py()).is_none() => {
             write_payload(None, &context, bytes.as_bytes())
         }
-        _ => write_any(&context, &message),
+        _ => write_text(&context, &message).unwrap_or_else(|| write_any(&context, &message)),
     };
     if written { context.py().None().into_ptr() } else { ptr::null_mut() }
 }
@@ -234,6 +234,14 @@ fn write_payload(
 #[inline(never)]
 fn queue(context: &Bound<'_, Context>, payload: impl Payload) -> ferrule::Result<()> {
     context.get().0.write(payload)
+}
+
+/// `None` unless the message is a plain `str`.
+#[inline(never)]
+fn write_text(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> Option<bool> {
+    let text =
+        message.cast_exact::<PyString>().ok().filter(|_| greenlets::current(context.py()).is_none())?;
+    Some(utf8_of(text).is_some_and(|text| write_payload(None, context, text)))
 }
 
 /// Tells pyo3 that the thread is attached. It would otherwise put off freeing what this makes.

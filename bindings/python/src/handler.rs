@@ -15,7 +15,7 @@ use crate::decoding::Framing;
 use crate::errors::{exception, from_python, invalid};
 use crate::held::Held;
 use crate::interpreter::attached;
-use crate::message::{from_object, incoming};
+use crate::message::{from_object, incoming, new_str};
 use crate::running::{Thread, Turn};
 use crate::{claims, context, greenlets, values};
 
@@ -96,12 +96,12 @@ impl PythonHandler {
         })
     }
 
-    /// The path of nearly every message: `bytes`, on a loop that is attached already.
+    /// The path of nearly every message: `bytes` or `str`, on a loop that is attached already.
     #[inline(always)]
     fn deliver(&mut self, event: Event, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         let (callbacks, thread) = (self.callbacks.get(), Thread::current());
-        if message.kind() == MessageKind::Binary
-            && !callbacks.wants_buffer
+        let is_bytes = message.kind() == MessageKind::Binary && !callbacks.wants_buffer;
+        if (is_bytes || message.kind() == MessageKind::Text)
             && thread.turn.get() == Turn::Attached
             // SAFETY: the loop is attached for the whole turn.
             && let py = unsafe { Python::assume_attached() }
@@ -109,9 +109,17 @@ impl PythonHandler {
             && let (Some(context), Some(method)) = (&self.context, callbacks.method(event))
         {
             let (object, context) = (self.object.bind(py), context.bind(py).as_any());
-            let has_returned = thread.spare_bytes.with(py, message.bytes(), |bytes| {
-                thread.lend_on(None, context, cx, || method.call([object, context, bytes])).is_some()
-            });
+            let has_returned = if is_bytes {
+                thread.spare_bytes.with(py, message.bytes(), |bytes| {
+                    thread.lend_on(None, context, cx, || method.call([object, context, bytes])).is_some()
+                })
+            } else {
+                new_str(py, message.bytes())
+                    .and_then(|text| {
+                        thread.lend_on(None, context, cx, || method.call([object, context, &text]))
+                    })
+                    .is_some()
+            };
             return if has_returned { Ok(()) } else { Err(raised(py)) };
         }
         self.deliver_any(event, cx, message)

@@ -43,6 +43,26 @@ pub fn incoming<'py>(py: Python<'py>, message: &Message<'_>) -> PyResult<Bound<'
     }
 }
 
+// These two serve the paths on which pyo3 does not know that the thread is attached, and so could not
+// free a `PyErr`. `None` means that an exception is set.
+
+#[inline(always)]
+pub fn new_str<'py>(py: Python<'py>, utf8: &[u8]) -> Option<Bound<'py, PyAny>> {
+    let (start, len) = (utf8.as_ptr().cast(), utf8.len() as ffi::Py_ssize_t);
+    // SAFETY: the call reads that many bytes, and returns a new reference or null.
+    unsafe { Bound::from_owned_ptr_or_opt(py, ffi::PyUnicode_FromStringAndSize(start, len)) }
+}
+
+#[inline(always)]
+pub fn utf8_of<'a>(text: &'a Bound<'_, PyString>) -> Option<&'a str> {
+    let mut len = 0;
+    // SAFETY: the result is null, or `len` bytes of UTF-8 that last as long as the string.
+    unsafe {
+        let start = ffi::PyUnicode_AsUTF8AndSize(text.as_ptr(), &mut len).cast::<u8>();
+        (!start.is_null()).then(|| str::from_utf8_unchecked(std::slice::from_raw_parts(start, len as usize)))
+    }
+}
+
 /// What Python code writes or passes on.
 pub enum Outgoing<'a> {
     Borrowed(Message<'a>),
