@@ -38,15 +38,16 @@ pub mod protocol;
 mod engine;
 
 pub use channel::{
-    Channel, ConnectionOptions, ContextHandle, Hold, MessageQueue, PauseGuard, Pipeline, Place, Schedule,
-    TestChannel, Timer,
+    Channel, ConnectionOptions, ContextHandle, Group, Hold, MessageQueue, PauseGuard, Pipeline, Place,
+    Registry, Schedule, TestChannel, Timer,
 };
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};
 pub use object::{Foreign, Object};
 pub use pipeline::{
-    CloseReason, Completer, Context, Decoder, Encoder, Frames, Handler, HandlerId, Interests, Message,
-    MessageKind, OwnedMessage, Payload, Promise, decoder, encoder, is_loop_thread, on_message,
+    CloseReason, Completer, Context, Decoder, Encoder, FileRegion, Frames, Handler, HandlerId, IdleTimes,
+    Interests, Message, MessageKind, OwnedMessage, Payload, Postponed, Promise, decoder, encoder,
+    is_loop_thread, on_message,
 };
 pub use runtime::{Connecting, EventLoop, Hooks, Listener, ListenerOptions};
 pub use stats::Stats;

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::Budget;
 use super::budget::Charge;
 use crate::buffer::Buffer;
-use crate::pipeline::{Completer, Message};
+use crate::pipeline::{Completer, FileRegion, Message};
 
 /// How many pieces go into one send; more would rarely fit the socket's buffer.
 pub(super) const MOST_PIECES: usize = 64;
@@ -18,12 +18,26 @@ pub(super) const MOST_PIECES: usize = 64;
 /// Small writes are packed into chunks, which grow with their number within these bounds.
 const CHUNK_SIZES: Range<usize> = 64..64 * 1024;
 
+/// How much waits to be sent, and the parts of it that the hard limit leaves out.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Load {
+    pub(super) bytes: usize,
+    pub(super) oversized: usize,
+    pub(super) file_bytes: usize,
+}
+
+enum Segment {
+    // The charge comes first, so that it ends before its block can be reused.
+    Bytes(#[expect(dead_code)] Charge, Buffer),
+    File(FileRegion),
+}
+
 /// Positions count the bytes written since the channel opened.
 #[derive(Default)]
 pub(super) struct Backlog {
-    // The charge comes first, so that it ends before its block can be reused.
-    segments: VecDeque<(Charge, Buffer)>,
+    segments: VecDeque<Segment>,
     len: usize,
+    file_bytes: usize,
     /// How many bytes have been copied since the last that were kept by reference.
     copied: usize,
     pub(super) promises: VecDeque<(Range<u64>, Completer<()>)>,
@@ -45,10 +59,10 @@ impl Backlog {
         self.len += bytes.len();
         if let Some(shared) = message.share() {
             self.copied = 0;
-            return self.segments.push_back((budget.charge(&shared), shared));
+            return self.segments.push_back(Segment::Bytes(budget.charge(&shared), shared));
         }
         self.copied += bytes.len();
-        if let Some((_, last)) = self.segments.back_mut() {
+        if let Some(Segment::Bytes(_, last)) = self.segments.back_mut() {
             let (fits, rest) = bytes.split_at(bytes.len().min(last.spare_capacity()));
             if !fits.is_empty() {
                 last.extend(fits);
@@ -60,8 +74,14 @@ impl Backlog {
                 bytes.len().max(self.copied.min(self.len).clamp(CHUNK_SIZES.start, CHUNK_SIZES.end)),
             );
             chunk.extend(bytes);
-            self.segments.push_back((budget.charge(&chunk), chunk));
+            self.segments.push_back(Segment::Bytes(budget.charge(&chunk), chunk));
         }
+    }
+
+    pub(super) fn push_file(&mut self, file: FileRegion, sent: u64) {
+        (self.len, self.file_bytes) = (self.len + file.len() as usize, self.file_bytes + file.len() as usize);
+        (self.message_start, self.copied) = (sent + self.len as u64, 0);
+        self.segments.push_back(Segment::File(file));
     }
 
     /// Exempts the current message if it has grown past `hard_limit` and no other is exempt.
@@ -73,22 +93,39 @@ impl Backlog {
         }
     }
 
-    /// How much of the exempt message is still here.
-    pub(super) fn oversized(&self, sent: u64) -> usize {
-        self.oversized.end.saturating_sub(self.oversized.start.max(sent)) as usize
+    pub(super) fn load(&self, sent: u64) -> Load {
+        let oversized = self.oversized.end.saturating_sub(self.oversized.start.max(sent)) as usize;
+        Load { bytes: self.len, oversized, file_bytes: self.file_bytes }
     }
 
+    /// The bytes before the first file.
     pub(super) fn front(&self) -> SmallVec<[IoSlice<'_>; MOST_PIECES]> {
-        self.segments.iter().take(MOST_PIECES).map(|(_, buffer)| IoSlice::new(buffer)).collect()
+        let bytes = self.segments.iter().take(MOST_PIECES).map_while(|segment| match segment {
+            Segment::Bytes(_, buffer) => Some(IoSlice::new(buffer)),
+            Segment::File(_) => None,
+        });
+        bytes.collect()
+    }
+
+    pub(super) fn front_file(&self) -> Option<&FileRegion> {
+        if let Segment::File(file) = self.segments.front()? { Some(file) } else { None }
     }
 
     pub(super) fn consume(&mut self, mut count: usize) {
         self.len -= count;
-        while let Some((_, first)) = self.segments.front_mut() {
-            if count < first.len() {
-                return first.consume(count);
+        while let Some(first) = self.segments.front_mut() {
+            match first {
+                Segment::Bytes(_, buffer) if count < buffer.len() => return buffer.consume(count),
+                Segment::Bytes(_, buffer) => count -= buffer.len(),
+                Segment::File(file) => {
+                    let taken = count.min(file.len() as usize);
+                    file.consume(taken);
+                    (count, self.file_bytes) = (count - taken, self.file_bytes - taken);
+                    if !file.is_empty() {
+                        return;
+                    }
+                }
             }
-            count -= first.len();
             self.segments.pop_front();
         }
     }

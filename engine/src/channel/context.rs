@@ -38,6 +38,12 @@ impl Context<'_> {
         let _ = self.channel().close();
     }
 
+    /// Ends this handler's [handshake](Self::begin_handshake). What it passes on from here comes after
+    /// the open event, and what it has emitted goes ahead of the writes that have waited.
+    pub fn end_handshake(&self) {
+        let _ = self.channel().post(Call::EndHandshake(self.id()));
+    }
+
     /// Runs `callback` as one of this handler's own, whose type is `H`. The timer ends when the handler
     /// is removed or the channel closes.
     pub fn schedule<H: Handler>(
@@ -130,6 +136,11 @@ impl ContextHandle {
     ) -> Result<Timer> {
         self.channel.lock_before(Phase::Closed)?.check_place(self.id)?;
         self.channel.schedule_at(self.id, when.into(), Box::new(move |_, cx| callback(cx)))
+    }
+
+    /// Like [`Context::end_handshake`].
+    pub fn end_handshake(&self) -> Result<()> {
+        self.channel.post(Call::EndHandshake(self.id))
     }
 
     fn post(&self, item: Item) -> Result<()> {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Budget, ConnectionOptions};
+use super::{Budget, ConnectionOptions, Directory};
 use crate::pipeline::Executor;
 use crate::stats::Counters;
 use crate::sys::fork::Process;
@@ -12,6 +12,10 @@ use crate::sys::fork::Process;
 pub(crate) trait Home: Executor + Any {
     /// Asks the loop to visit the connection in `slot` before its turn ends.
     fn notify(&self, slot: u32);
+
+    fn notify_all(&self, slots: &[u32]) {
+        slots.iter().for_each(|slot| self.notify(*slot));
+    }
 
     fn now(&self) -> Instant;
 }
@@ -24,5 +28,6 @@ pub(crate) struct Settings {
     pub(crate) home: Arc<dyn Home>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) counters: Arc<Counters>,
+    pub(crate) groups: Arc<Directory>,
     pub(crate) process: Process,
 }

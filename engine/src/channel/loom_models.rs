@@ -107,6 +107,7 @@ impl Rig {
             home: bell.clone(),
             budget: Budget::new(usize::MAX),
             counters: Arc::default(),
+            groups: Arc::default(),
             process: Process::current(),
         };
         let address = Address::unix("@model").unwrap();

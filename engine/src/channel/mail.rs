@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::budget::Charge;
+use super::group::Span;
 use super::{Budget, Scheduled};
 use crate::pipeline::{
     CloseReason, Completer, Context, Edit, Handler, HandlerId, Item, MessageKind, OwnedMessage,
@@ -12,7 +13,10 @@ use crate::pipeline::{
 use crate::{Error, Result};
 
 /// What a queued call costs at least, so that empty writes and objects are bounded too.
-const SMALLEST_COST: usize = 64;
+pub(super) const SMALLEST_COST: usize = 64;
+
+/// What a queued file costs, so that a producer waits before it has opened very many.
+const FILE_COST: usize = 1024;
 
 /// Small writes are charged to the engine's budget in steps, which spares most an atomic operation.
 const CHARGE_STEP: usize = 4096;
@@ -23,6 +27,7 @@ pub(super) type TimerCallback = dyn FnMut(Option<&mut dyn Handler>, &mut Context
 
 pub(super) enum Call {
     Write(Write),
+    Broadcast(Span),
     /// Something for the handlers after the given one.
     Pass(HandlerId, Item),
     Edit(Box<Edit>),
@@ -32,6 +37,7 @@ pub(super) enum Call {
     GuardedPause(bool),
     /// A handler's own failure, with a promise of whether an error callback took it.
     Raise(Box<(HandlerId, Error, Completer<bool>)>),
+    EndHandshake(HandlerId),
     Flush,
     EndOutput,
     Close(CloseReason),
@@ -55,7 +61,10 @@ pub(super) enum Body {
 impl Call {
     /// What this call adds to the backlog.
     pub(super) fn cost(&self) -> usize {
-        let size = |message: &OwnedMessage| message.as_message().bytes().len();
+        let size = |message: &OwnedMessage| match message.as_message() {
+            message if message.file().is_some() => FILE_COST,
+            message => message.bytes().len(),
+        };
         SMALLEST_COST.max(match self {
             Self::Write(Write { body: Body::Inline(len, _), .. }) => *len,
             Self::Write(Write { body: Body::Parts(parts), .. }) => {
@@ -79,7 +88,12 @@ impl Call {
     pub(super) fn is_urgent(&self) -> bool {
         matches!(
             self,
-            Self::Edit(_) | Self::Pause(_) | Self::GuardedPause(true) | Self::Close(_) | Self::Abort(_)
+            Self::Edit(_)
+                | Self::Pause(_)
+                | Self::GuardedPause(true)
+                | Self::EndHandshake(_)
+                | Self::Close(_)
+                | Self::Abort(_)
         )
     }
 }
@@ -116,6 +130,7 @@ impl Mail {
     }
 
     pub(super) fn push(&mut self, call: Call, budget: &Budget) {
+        self.cut_span();
         self.cost += call.cost();
         if let Call::Pass(_, Item::Message(message)) = &call {
             self.passed_bytes += message.as_message().bytes().len();
@@ -126,6 +141,19 @@ impl Mail {
             budget.adjust(self.charged, size);
             self.charged = size;
         }
+    }
+
+    /// Keeps later broadcasts from going ahead of whatever comes next.
+    #[inline]
+    pub(super) fn cut_span(&mut self) {
+        if let Some(Call::Broadcast(span)) = self.calls.back_mut() {
+            span.cut();
+        }
+    }
+
+    /// Returns what is left of a span to the front.
+    pub(super) fn put_back(&mut self, span: Span) {
+        self.calls.push_front(Call::Broadcast(span));
     }
 
     /// Marks the calls up to the last edit as the set-up's.

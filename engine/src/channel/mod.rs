@@ -5,18 +5,23 @@
 
 mod backlog;
 mod budget;
+mod clock;
 mod connection;
 mod context;
+mod gate;
+mod group;
 mod handle;
 mod hold;
 mod home;
 #[cfg(all(test, feature = "loom"))]
 mod loom_models;
 mod mail;
+mod membership;
 mod message_queue;
 mod options;
 mod pause_guard;
 mod pipeline;
+mod registry;
 mod shared;
 mod test_channel;
 mod timer;
@@ -25,17 +30,20 @@ mod user_data;
 mod writing;
 
 pub use context::ContextHandle;
+pub use group::Group;
 pub use handle::Channel;
 pub use hold::Hold;
 pub use message_queue::MessageQueue;
 pub use options::ConnectionOptions;
 pub use pause_guard::PauseGuard;
 pub use pipeline::{Pipeline, Place};
+pub use registry::Registry;
 pub use test_channel::TestChannel;
 pub use timer::{Schedule, Timer};
 
 pub(crate) use budget::Budget;
 pub(crate) use connection::{Connection, Outcome, Readiness, TurnLimits, Workspace};
+pub(crate) use group::Directory;
 pub(crate) use home::{Home, Settings};
 pub(crate) use timer::{Scheduled, TimerQueue};
-pub(crate) use transport::Transport;
+pub(crate) use transport::{Activity, Transport};

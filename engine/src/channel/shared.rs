@@ -2,10 +2,12 @@
 //!
 //! No user code runs under that lock, not even a destructor.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::mail::{Call, Mail, Write};
+use super::membership::Membership;
 use super::{Budget, Channel, Settings};
 use crate::handles::HandleTable;
 use crate::pipeline::blocking::is_inside;
@@ -16,6 +18,11 @@ use crate::{Address, Error, ErrorKind, Object, Result, log};
 
 /// Every channel of the process that has not closed, by id.
 pub(super) static CHANNELS: HandleTable<Channel> = HandleTable::new("channel");
+
+thread_local! {
+    /// The id of the channel that this thread is visiting, or 0.
+    pub(super) static VISITED: Cell<u64> = const { Cell::new(0) };
+}
 
 const NO_SLOT: u32 = u32::MAX;
 
@@ -68,6 +75,9 @@ pub(super) struct Extras {
     pub(super) reason: Option<CloseReason>,
     /// The part of `draining` that is one oversized message.
     pub(super) oversized: usize,
+    /// The part of `draining` that is in files.
+    pub(super) file_bytes: usize,
+    pub(super) memberships: Vec<Membership>,
     /// What the channel's message queues hold.
     queued: usize,
 }
@@ -75,6 +85,12 @@ pub(super) struct Extras {
 impl State {
     pub(super) fn backlog(&self) -> usize {
         self.draining + self.mail.as_ref().map_or(0, |mail| mail.cost)
+    }
+
+    fn take_mail(&mut self) -> Option<Box<Mail>> {
+        let mut mail = self.mail.take()?;
+        mail.cut_span();
+        Some(mail)
     }
 
     pub(super) fn extras(&mut self) -> &mut Extras {
@@ -91,6 +107,13 @@ pub(super) struct Locked<'a> {
 impl Locked<'_> {
     /// Queues `call`, releases the lock, and tells the loop unless it knows already.
     pub(super) fn post(mut self, call: Call) {
+        if self.queue(call).is_some() {
+            self.notify();
+        }
+    }
+
+    /// Queues `call`. Returns the slot that the loop has to be told of, unless it knows already.
+    pub(super) fn queue(&mut self, call: Call) -> Option<u32> {
         let Shared { settings, signals, .. } = &*self.channel.0;
         // A channel that is still connecting has unread mail, and must hear of these all the same.
         let must_notify = !signals.any(Signals::MAIL) || matches!(call, Call::Close(_) | Call::Abort(_));
@@ -103,9 +126,7 @@ impl Locked<'_> {
         let bit = |is_set, bit| if is_set { bit } else { 0 };
         signals
             .set(Signals::MAIL | bit(is_urgent, Signals::URGENT) | bit(is_full, Signals::UNWRITABLE), true);
-        if must_notify {
-            self.notify();
-        }
+        Some(self.state.slot).filter(|slot| must_notify && *slot != NO_SLOT)
     }
 
     /// Releases the lock, and has the loop visit the channel.
@@ -220,7 +241,7 @@ impl Channel {
     /// none, so that no write can overtake the calls that it has taken.
     pub(super) fn take_mail(&self) -> Option<Box<Mail>> {
         let mut state = self.state();
-        let mail = state.mail.take();
+        let mail = state.take_mail();
         self.0
             .signals
             .set(if mail.is_some() { Signals::URGENT } else { Signals::URGENT | Signals::MAIL }, false);
@@ -235,6 +256,11 @@ impl Channel {
 
     pub(super) fn share_layout(&self, cache: &mut LayoutCache) {
         cache.share(&mut self.state().layout);
+    }
+
+    /// The channel whose callbacks this thread is running.
+    pub(super) fn being_visited() -> Option<Self> {
+        Self::from_id(VISITED.get()).ok()
     }
 
     pub(super) fn all_within(budget: &Arc<Budget>) -> Vec<Self> {
@@ -254,12 +280,13 @@ impl Channel {
     pub(super) fn held_bytes(&self) -> (usize, bool) {
         let state = self.state();
         let in_mail = state.mail.as_ref().map_or(0, |mail| mail.cost.max(mail.charged));
-        let queued = state.extras.as_ref().map_or(0, |extras| extras.queued);
-        let held = state.draining + queued + in_mail + self.0.inbound_bytes.load(Ordering::Relaxed);
+        let (queued, in_files) = state.extras.as_ref().map_or((0, 0), |it| (it.queued, it.file_bytes));
+        let held =
+            state.draining - in_files + queued + in_mail + self.0.inbound_bytes.load(Ordering::Relaxed);
         (held, state.phase >= Phase::Aborting)
     }
 
-    /// Refuses all further calls. Returns the mail that was left.
+    /// Refuses all further calls, and leaves groups and registries. Returns the mail that was left.
     pub(super) fn seal(&self, reason: &CloseReason) -> Option<Box<Mail>> {
         let mut state = self.state();
         // The backlog stays on the books, or the budget would blame others for it until it is freed.
@@ -267,7 +294,10 @@ impl Channel {
         state.extras().reason = Some(reason.clone());
         self.0.signals.set(Signals::ENDED, true);
         self.0.signals.set(Signals::MAIL | Signals::URGENT, false);
-        state.mail.take()
+        let mail = state.take_mail();
+        drop(state);
+        self.end_memberships();
+        mail
     }
 
     /// Fails the promises of calls that will never run.

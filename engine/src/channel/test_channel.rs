@@ -57,7 +57,15 @@ impl TestChannel {
         let (now, jobs) = (Mutex::new(Instant::now()), Mutex::new(Some(VecDeque::new())));
         let home = Arc::new(ManualLoop { now, jobs, has_mail: false.into(), thread: thread::current().id() });
         let (budget, counters, process) = (Budget::new(usize::MAX), Arc::default(), Process::current());
-        let settings = Settings { options, accepted: true, home: home.clone(), budget, counters, process };
+        let settings = Settings {
+            options,
+            accepted: true,
+            home: home.clone(),
+            budget,
+            counters,
+            groups: Arc::default(),
+            process,
+        };
         let address = Address::unix("@test")?;
         let channel = Channel::new(Arc::new(settings), address.clone());
         channel.attach(0);
@@ -110,9 +118,7 @@ impl TestChannel {
             return;
         }
         let end = self.home.now() + time.min(LONGEST_TIME);
-        while let Some(deadline) =
-            self.connection.as_ref().and_then(Connection::deadline).filter(|it| *it <= end)
-        {
+        while let Some(deadline) = self.deadline().filter(|it| *it <= end) {
             *self.home.now.lock() = deadline;
             self.run();
             if self.channel.is_inherited() {
@@ -152,11 +158,15 @@ impl TestChannel {
         self.channel.close_reason()
     }
 
+    fn deadline(&self) -> Option<Instant> {
+        self.connection.as_ref()?.deadline(&self.workspace.clock)
+    }
+
     /// Runs whatever is due.
     pub fn run(&mut self) {
         let _in_loop = InLoop::enter(&*self.home);
         while !self.channel.is_inherited() {
-            self.workspace.now = self.home.now();
+            self.workspace.clock.set(self.home.now());
             self.home.has_mail.store(false, Ordering::SeqCst);
             // As most peers do, this one answers a close by ending its own side.
             let answers_close = |peer: &Peer| peer.got_fin && !peer.has_ended && !self.channel.is_open();
@@ -168,11 +178,7 @@ impl TestChannel {
             if outcome == Some(Outcome::Closed) {
                 self.connection = None;
             }
-            let has_due_timer = self
-                .connection
-                .as_ref()
-                .and_then(Connection::deadline)
-                .is_some_and(|it| it <= self.workspace.now);
+            let has_due_timer = self.deadline().is_some_and(|it| it <= self.workspace.clock.now);
             let has_more = has_due_timer
                 || outcome == Some(Outcome::Unfinished)
                 || self.home.has_mail.load(Ordering::SeqCst);
@@ -262,6 +268,10 @@ impl Transport for Peer {
         let count = self.output.len() - before;
         self.window = self.window.map(|window| window - count);
         Ok(count)
+    }
+
+    fn has_input(&mut self) -> bool {
+        !self.input.is_empty()
     }
 
     fn end_output(&mut self) -> io::Result<()> {

@@ -2,8 +2,18 @@
 
 use std::io::{self, IoSlice};
 
+use std::time::Duration;
+
 use crate::Error;
-use crate::pipeline::Message;
+use crate::pipeline::{FileRegion, Message};
+
+/// What the kernel knows of a connection's traffic.
+#[derive(Clone, Copy)]
+pub(crate) struct Activity {
+    pub(crate) since_received: Duration,
+    /// For a peer that is behind: since it last took bytes.
+    pub(crate) since_taken: Option<Duration>,
+}
 
 /// A socket, or the test channel's stand-in for one. No call blocks.
 pub(crate) trait Transport {
@@ -11,6 +21,22 @@ pub(crate) trait Transport {
     fn receive(&mut self, first: &mut [u8], second: &mut [u8]) -> io::Result<usize>;
 
     fn send(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize>;
+
+    /// Sends the first bytes of `file`, `most` at most; 0 means that the file has ended.
+    fn send_file(&mut self, file: &FileRegion, most: usize) -> io::Result<usize> {
+        let Ok(bytes) = file.read_front(most.min(64 << 10)) else { return Ok(0) };
+        self.send(&[IoSlice::new(&bytes)])
+    }
+
+    /// Whether there is something to receive, given that the poller has said so.
+    fn has_input(&mut self) -> bool {
+        true
+    }
+
+    /// `is_behind` says that there is a backlog.
+    fn activity(&mut self, _is_behind: bool) -> Option<Activity> {
+        None
+    }
 
     /// Sends FIN.
     fn end_output(&mut self) -> io::Result<()>;

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::Channel;
+use super::backlog::Load;
 use super::mail::{Body, Call, Mail, Write};
 use super::shared::{Locked, Phase};
+use super::{Channel, Group};
 use crate::pipeline::blocking::ensure_may_block;
 use crate::pipeline::{CloseReason, Completer, HandlerId, Message, MessageKind, Payload, Promise};
 use crate::pipeline::{SHARE_FROM, Signals};
@@ -154,11 +155,12 @@ impl Channel {
     }
 
     /// The loop's side of the backlog has changed. Returns whether that made the channel unwritable.
-    pub(super) fn publish_backlog(&self, draining: usize, oversized: usize, blocked: bool) -> bool {
+    pub(super) fn publish_backlog(&self, load: Load, blocked: bool) -> bool {
         let mut state = self.state();
-        (state.draining, state.blocked) = (draining, blocked);
-        if oversized > 0 || state.extras.is_some() {
-            state.extras().oversized = oversized;
+        (state.draining, state.blocked) = (load.bytes, blocked);
+        if load.oversized + load.file_bytes > 0 || state.extras.is_some() {
+            let extras = state.extras();
+            (extras.oversized, extras.file_bytes) = (load.oversized, load.file_bytes);
         }
         let has_turned = state.backlog() > self.0.settings.options.high_water_mark
             && !self.0.signals.any(Signals::UNWRITABLE);
@@ -177,10 +179,12 @@ impl Channel {
         }
         self.0.signals.set(Signals::UNWRITABLE, false);
         let room = state.extras.as_mut().and_then(|extras| extras.room.take());
+        let groups = state.groups();
         drop(state);
         if let Some((_, completer)) = room {
             completer.complete(Ok(()));
         }
+        groups.iter().for_each(Group::wake_senders);
         true
     }
 
@@ -206,8 +210,8 @@ impl Locked<'_> {
     fn is_past_hard_limit(&self) -> bool {
         let (state, settings) = (&self.state, &self.channel.0.settings);
         let in_mail = state.mail.as_ref().map_or(0, |mail| mail.oversized);
-        let oversized = in_mail.max(state.extras.as_ref().map_or(0, |extras| extras.oversized));
-        state.backlog().saturating_sub(oversized) > settings.options.hard_limit
+        let (oversized, in_files) = state.extras.as_ref().map_or((0, 0), |it| (it.oversized, it.file_bytes));
+        state.backlog().saturating_sub(in_mail.max(oversized) + in_files) > settings.options.hard_limit
             && (state.blocked || settings.budget.is_exceeded())
     }
 }

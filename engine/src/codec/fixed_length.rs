@@ -57,8 +57,8 @@ impl Handler for FixedLength {
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        let size = message.bytes().len();
-        if message.object().is_none() && size != self.length {
+        let size = message.file().map_or(message.bytes().len(), |file| file.len() as usize);
+        if size != self.length && (message.object().is_none() || message.file().is_some()) {
             return Err(unencodable(format!("a frame must have {} bytes, not {size}", self.length)));
         }
         cx.write(message)

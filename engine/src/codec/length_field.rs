@@ -188,11 +188,14 @@ impl Format {
     /// Writes whatever is more than a field in front of bytes.
     #[inline(never)]
     fn write_any(&self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        if message.object().is_some() {
-            return cx.write(message);
-        }
+        let size = match (message.object(), message.file()) {
+            (None, _) => message.bytes().len(),
+            (_, Some(file)) if self.strip >= self.header => file.len() as usize,
+            (_, Some(_)) => return Err(unencodable("a file cannot be a frame whose length field is in it")),
+            (_, None) => return cx.write(message),
+        };
         let LengthFieldOptions { offset, width, adjustment, .. } = self.options;
-        let total = self.strip + message.bytes().len();
+        let total = self.strip + size;
         let field = self.field(total, self.shape).filter(|_| total >= self.header).ok_or_else(|| {
             let layout = format!("width {width}, offset {offset} and adjustment {adjustment}");
             unencodable(format!("a frame of {total} bytes does not fit a length field of {layout}"))
@@ -204,7 +207,7 @@ impl Format {
         let mut header = SmallVec::<[u8; 32]>::from_slice(stripped);
         header.extend_from_slice(in_header.bytes());
         header[offset..self.header].copy_from_slice(&field[..width]);
-        cx.emit_framed(&header, &body, &[]);
+        cx.emit_framed(&header, if message.file().is_some() { message } else { &body }, &[]);
         Ok(())
     }
 }

@@ -25,9 +25,9 @@ const DEFAULT_MAX_FRAME: usize = 1 << 20;
 /// The interests of a codec whose `decode` and `encode` options are as given.
 fn directions(inbound: Interests, decode: bool, encode: bool) -> Result<Interests> {
     match (decode, encode) {
-        (true, true) => Ok(inbound | Interests::WRITE),
+        (true, true) => Ok(inbound | Interests::WRITE | Interests::FILES),
         (true, false) => Ok(inbound),
-        (false, true) => Ok(Interests::WRITE),
+        (false, true) => Ok(Interests::WRITE | Interests::FILES),
         (false, false) => Err(invalid("options decode and encode cannot both be off")),
     }
 }

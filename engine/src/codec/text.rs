@@ -31,7 +31,7 @@ impl Text {
 
 impl Default for Text {
     fn default() -> Self {
-        Self(Interests::MESSAGE | Interests::WRITE)
+        Self(Interests::MESSAGE | Interests::WRITE | Interests::FILES)
     }
 }
 

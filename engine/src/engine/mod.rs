@@ -18,7 +18,7 @@ use crate::options::Options;
 use crate::runtime::{Bound, Common, Limits, Reactor};
 use crate::sync::Mutex;
 use crate::{Connecting, ConnectionOptions, Error, EventLoop, Hooks, IntoAddress, Listener, ListenerOptions};
-use crate::{Pipeline, Promise, Result, Stats, log, sys};
+use crate::{Group, Pipeline, Promise, Result, Stats, log, sys};
 
 /// A group of event loops. Dropping it [stops](Self::stop) it.
 ///
@@ -133,6 +133,11 @@ impl Engine {
     /// The engine's figures.
     pub fn stats(&self) -> Stats {
         self.common.counters.snapshot(self.common.budget.used())
+    }
+
+    /// The group with this name. It exists for as long as it has a member or a handle.
+    pub fn group(&self, name: &str) -> Result<Group> {
+        self.common.process.check().map(|()| self.common.groups.get(name))
     }
 
     /// Listens with default options; see [`listen_with`](Self::listen_with).

@@ -3,3 +3,9 @@
 mod join;
 mod link;
 mod requests;
+
+mod heartbeat;
+mod idle;
+
+pub use heartbeat::{Heartbeat, HeartbeatOptions};
+pub use idle::{Idle, IdleEvent, IdleKind, IdleOptions};

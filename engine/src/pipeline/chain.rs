@@ -3,7 +3,7 @@
 use super::context::{Passed, Phase};
 use super::port::{Port, Wire};
 use super::stage::{Item, Stage, Waiting};
-use super::{Completer, Context, Handler, HandlerId, Interests, Message};
+use super::{Completer, Context, FileRegion, Handler, HandlerId, Interests, Message};
 use crate::{Result, catch_panic};
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Chain {
     }
 
     /// The index of a handler, or of the tail. `None` once a removed handler's place has gone.
-    pub(super) fn index_of(&self, id: HandlerId) -> Option<usize> {
+    pub(crate) fn index_of(&self, id: HandlerId) -> Option<usize> {
         if id == HandlerId::TAIL {
             Some(self.stages.len())
         } else {
@@ -69,7 +69,7 @@ impl Chain {
 
     /// Whether `id` is the tail, or a handler that has not been removed.
     pub(crate) fn has_place(&self, id: HandlerId) -> bool {
-        id == HandlerId::TAIL || self.stages.iter().any(|stage| stage.id == id && !stage.removed)
+        id == HandlerId::TAIL || self.stages.iter().any(|stage| stage.id == id && !stage.is_removed())
     }
 
     /// What waits in front of the stage at `index`, or of the tail.
@@ -107,6 +107,56 @@ impl Chain {
         let index = self.index_of(from).expect("a removed handler keeps its place while calls are queued");
         Context::new(&mut self.stages[..index], wire.reborrow(), from, Phase::Outbound)
             .emit_promised(parts, promise);
+    }
+
+    /// Gives the handler `at` a write that has waited in front of it.
+    pub(crate) fn write_into(&mut self, wire: &mut Wire<'_>, at: HandlerId, message: &Message<'_>) {
+        self.behind(wire, at).emit_parts(&[*message]);
+    }
+
+    /// Like `write_into`, for the first bytes of `file`. Returns whether the handler has passed on the
+    /// whole file instead.
+    pub(crate) fn write_chunk_into(
+        &mut self,
+        wire: &mut Wire<'_>,
+        at: HandlerId,
+        chunk: &Message<'_>,
+        file: &FileRegion,
+    ) -> bool {
+        wire.port.chunked = Some((at, file.clone()));
+        self.write_into(wire, at, chunk);
+        wire.port.chunked.take().is_none()
+    }
+
+    /// All of a promised write, which began at `start`, has passed the handler `at`.
+    pub(crate) fn end_promised_write(
+        &mut self,
+        wire: &mut Wire<'_>,
+        at: HandlerId,
+        start: u64,
+        promise: Completer<()>,
+    ) {
+        self.behind(wire, at).end_promised_write(start, promise, Some(at));
+    }
+
+    /// Flushes the handlers that have gathered writes.
+    pub(crate) fn flush_gathering(&mut self, wire: &mut Wire<'_>) {
+        Context::new(&mut self.stages, wire.reborrow(), HandlerId::TAIL, Phase::Outbound).flush_gathering();
+        wire.port.unflushed.clear();
+    }
+
+    /// Whether the handler `at` has to get a file in chunks.
+    pub(crate) fn needs_file_bytes(&self, at: HandlerId) -> bool {
+        self.index_of(at).is_some_and(|index| {
+            self.stages[index].wants(Interests::WRITE) && !self.stages[index].wants(Interests::FILES)
+        })
+    }
+
+    /// A context whose writes start with the handler `at`.
+    fn behind<'a>(&'a mut self, wire: &'a mut Wire<'_>, at: HandlerId) -> Context<'a> {
+        let index = self.index_of(at).expect("a removed handler keeps its place while writes wait there");
+        let writer = self.stages.get(index + 1).map_or(HandlerId::TAIL, |stage| stage.id);
+        Context::new(&mut self.stages[..=index], wire.reborrow(), writer, Phase::Outbound)
     }
 
     /// The memory held by undecoded bytes and undelivered messages.

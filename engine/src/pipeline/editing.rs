@@ -2,7 +2,7 @@
 
 use super::context::Phase;
 use super::port::Wire;
-use super::stage::{Item, Progress, Stage, Waiting};
+use super::stage::{Item, Marks, Progress, Stage, Waiting};
 use super::{Chain, Handler, HandlerId, Interests};
 use crate::{Error, log};
 
@@ -45,11 +45,11 @@ impl Chain {
         if let Slot::InsteadOf(_) = slot {
             // What waited for the old handler flows on into the new one, and what it passed on stays ahead.
             self.remove(wire, index - 1);
-            if stage.is_decoder && !self.stages[index - 1].is_decoder {
+            if stage.is_decoder() && !self.stages[index - 1].is_decoder() {
                 stage.waiting = self.take_over(index, true);
             }
         } else {
-            stage.waiting = self.take_over(index, stage.is_decoder);
+            stage.waiting = self.take_over(index, stage.is_decoder());
         }
         let (id, wants_to_know) = (stage.id, stage.wants(Interests::LIFECYCLE));
         self.change_stages(|stages| stages.insert(index, stage));
@@ -67,7 +67,7 @@ impl Chain {
     /// Takes what a new stage at `index` must see: what waits there and, for a decoder, all that the
     /// next decoder has not decoded yet.
     fn take_over(&mut self, index: usize, is_decoder: bool) -> Option<Box<Waiting>> {
-        let next_decoder = (index..self.stages.len()).find(|&it| is_decoder && self.stages[it].is_decoder);
+        let next_decoder = (index..self.stages.len()).find(|&it| is_decoder && self.stages[it].is_decoder());
         let mut taken: Option<Box<Waiting>> = None;
         for gap in (index..=next_decoder.unwrap_or(index)).rev() {
             if let Some(waiting) = self.gap(gap).take() {
@@ -90,11 +90,12 @@ impl Chain {
 
     fn remove(&mut self, wire: &mut Wire<'_>, index: usize) {
         self.take_back_messages(index);
-        if self.stages[index].wants(Interests::LIFECYCLE) {
+        if self.stages[index].declared.contains(Interests::LIFECYCLE) {
             self.notify(wire, index, |handler, cx| handler.on_removed(cx));
         }
         let stage = &mut self.stages[index];
-        (stage.interests, stage.removed) = (Interests::empty(), true);
+        (stage.interests, stage.declared) = (Interests::empty(), Interests::empty());
+        stage.marks |= Marks::REMOVED;
         if let Some(waiting) = &mut stage.waiting {
             waiting.progress = Progress::default();
         }
@@ -104,12 +105,13 @@ impl Chain {
     /// Before messages flow after edits: the bytes of removed decoders now go to their successors, so
     /// a decoder that is added later must look past them.
     pub(crate) fn retire_removed(&mut self) {
-        self.stages.iter_mut().for_each(|stage| stage.is_decoder &= !stage.removed);
+        let removed = self.stages.iter_mut().filter(|stage| stage.is_removed());
+        removed.for_each(|stage| stage.marks -= Marks::DECODER);
     }
 
     /// Frees the places of removed handlers. No queued call may refer to them any more.
     pub(crate) fn sweep(&mut self) {
-        let is_done = |stage: &Stage| stage.removed && stage.waiting.is_none();
+        let is_done = |stage: &Stage| stage.is_removed() && stage.waiting.is_none();
         if self.stages.iter().any(is_done) {
             self.change_stages(|stages| stages.retain(|stage| !is_done(stage)));
         }

@@ -3,6 +3,7 @@
 use super::chain::Returned;
 use super::context::Phase;
 use super::port::{Signals, Wire};
+use super::stage::Marks;
 use super::{Chain, CloseReason, Context, Handler, HandlerId, Interests};
 use crate::{Error, Result, catch_panic, log};
 
@@ -43,12 +44,12 @@ impl Chain {
         let mut is_held_up = false;
         for index in 0..self.stages.len() {
             let stage = &mut self.stages[index];
-            if stage.wants(Interests::LIFECYCLE) && !stage.has_heard_input_closed {
+            if stage.wants(Interests::LIFECYCLE) && !stage.marks.contains(Marks::HEARD_INPUT_CLOSED) {
                 // What a handler passed on just before it ran out of messages is still in the mail.
                 if is_held_up || wire.signals.any(Signals::MAIL) {
                     return Some(false);
                 }
-                stage.has_heard_input_closed = true;
+                stage.marks |= Marks::HEARD_INPUT_CLOSED;
                 self.notify(wire, index, |handler, cx| handler.on_input_closed(cx));
                 return Some(true);
             }
@@ -91,7 +92,7 @@ impl Chain {
             }
             return true;
         }
-        let index = self.index_of(at).filter(|&index| !self.stages[index].removed);
+        let index = self.index_of(at).filter(|&index| !self.stages[index].is_removed());
         let run = |handler: &mut dyn Handler, cx: &mut Context<'_>| {
             cx.set_alerting(true);
             callback(Some(handler), cx)
@@ -139,6 +140,7 @@ impl Chain {
         if let Some(reason) = reason {
             self.tell_all(wire, |handler, cx| handler.on_closed(cx, reason));
         }
+        self.stages.iter_mut().for_each(|stage| stage.set_dormant(false));
         self.tell_all(wire, |handler, cx| handler.on_removed(cx));
         log::discard(self.at_tail.take());
         std::mem::take(&mut self.stages).into_iter().for_each(log::discard);

@@ -22,8 +22,10 @@ bitflags::bitflags! {
         const EVENT = 1 << 4;
         /// [`Handler::on_error`].
         const ERROR = 1 << 5;
-        /// The rare events: added, open, writability, input closed, flush, close, closed and removed.
+        /// The rare events: added, open, writability, input closed, flush, close, wake, closed and removed.
         const LIFECYCLE = 1 << 6;
+        /// [`Handler::on_write`] gets a [file](Message::file) as it is, and not its bytes in chunks.
+        const FILES = 1 << 7;
     }
 }
 
@@ -54,7 +56,7 @@ pub trait Handler: Any + Send {
 
     /// The events that this handler wants; read once, when it is added.
     fn interests(&self) -> Interests {
-        Interests::all() - Interests::DECODE
+        Interests::all() - Interests::DECODE - Interests::FILES
     }
 
     /// The handler has joined the pipeline.
@@ -114,11 +116,16 @@ pub trait Handler: Any + Send {
 
     /// A message is on its way out.
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        cx.write(message)
+        cx.write_untouched(message)
     }
 
     /// `flush` was called: write whatever this handler is holding back. Runs from tail to head.
     fn on_flush(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// A time has come that some handler of the channel asked for with [`Context::wake_after`].
+    fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
         Ok(())
     }
 

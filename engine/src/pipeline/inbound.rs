@@ -48,7 +48,11 @@ impl Chain {
 
     /// Drops undecoded bytes and undelivered messages; events and errors still go out.
     pub(crate) fn discard_messages(&mut self) {
-        for index in 0..=self.stages.len() {
+        self.discard_messages_from(0);
+    }
+
+    pub(super) fn discard_messages_from(&mut self, first: usize) {
+        for index in first..=self.stages.len() {
             let Some(mut waiting) = self.gap(index).take() else { continue };
             while let Some(item) = waiting.pop() {
                 match item {

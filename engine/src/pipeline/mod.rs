@@ -5,6 +5,7 @@
 //! returned. Whatever cannot be delivered yet waits in front of the stage that is to get it.
 
 mod adapters;
+mod batch;
 pub(crate) mod blocking;
 mod chain;
 mod close_reason;
@@ -12,29 +13,37 @@ mod context;
 mod decoding;
 mod editing;
 mod events;
+mod file;
 mod forwarding;
 mod handler;
+mod handshake;
 mod inbound;
 mod layout;
 mod message;
 mod outbound;
 mod payload;
 mod port;
+mod postponed;
 mod promise;
 mod scanning;
 mod send_buffer;
 mod stage;
+mod time;
 
 pub use adapters::{Decoder, Encoder, decoder, encoder, on_message};
 pub use blocking::is_loop_thread;
 pub use close_reason::CloseReason;
 pub use context::Context;
+pub use file::FileRegion;
 pub use handler::{Handler, HandlerId, Interests};
 pub use message::{Message, MessageKind, OwnedMessage};
 pub use payload::Payload;
+pub use postponed::Postponed;
 pub use promise::{Completer, Promise};
 pub use scanning::Frames;
+pub use time::IdleTimes;
 
+pub(crate) use batch::Batch;
 pub(crate) use chain::Chain;
 pub(crate) use editing::{Edit, Slot};
 pub(crate) use layout::{Layout, LayoutCache};

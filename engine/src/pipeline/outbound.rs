@@ -20,15 +20,41 @@ impl Context<'_> {
             cold_path();
             return payload.with_parts(|parts| self.write_guarded(parts, None));
         }
-        self.emit(payload);
+        self.emit_unchecked(payload);
         Ok(())
+    }
+
+    /// For a handler that has no `on_write`, and so needs no file in chunks.
+    #[inline]
+    pub(super) fn write_untouched(&mut self, message: &Message<'_>) -> Result<()> {
+        match self.wire.port.chunked.take_if(|(at, _)| *at == self.id) {
+            Some((_, file)) => self.write(file),
+            None => self.write(message),
+        }
     }
 
     /// Writes at once, ahead of any writes that are still queued on other threads. This is for a layer
     /// whose output must keep the order in which it was made, such as numbered records. In outbound
-    /// callbacks, `write` does the same.
+    /// callbacks, `write` does the same. It works while the channel is closing, and obeys the hard limit.
     #[inline(always)]
     pub fn emit(&mut self, payload: impl Payload) {
+        if self.check_limit().is_ok() {
+            self.emit_unchecked(payload);
+        }
+    }
+
+    /// An outbound callback's write has been held to the hard limit before it was encoded.
+    #[inline(always)]
+    pub(super) fn check_limit(&mut self) -> Result<()> {
+        if self.wire.port.guarded && self.phase != Phase::Outbound {
+            cold_path();
+            return self.wire.host.check_limit(self.wire.port);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn emit_unchecked(&mut self, payload: impl Payload) {
         payload.with_parts(
             #[inline(always)]
             |parts| self.emit_parts(parts),
@@ -36,10 +62,11 @@ impl Context<'_> {
     }
 
     /// Emits `header`, `body` and `trailer` as one message, without joining them unless another
-    /// handler has to see it.
+    /// handler has to see it. With a file as the body they are three.
     #[inline(always)]
     pub fn emit_framed(&mut self, header: &[u8], body: &Message<'_>, trailer: &[u8]) {
         if self.next_writer().is_some()
+            || body.object().is_some()
             || !self.wire.port.send_buffer.try_append(header, body.bytes(), trailer)
         {
             self.emit_framed_slowly(header, body, trailer);
@@ -50,7 +77,15 @@ impl Context<'_> {
     #[cold]
     #[inline(never)]
     fn emit_framed_slowly(&mut self, header: &[u8], body: &Message<'_>, trailer: &[u8]) {
-        self.emit_slowly(&[header.into(), *body, trailer.into()]);
+        if self.check_limit().is_err() {
+            return;
+        }
+        if body.object().is_none() {
+            return self.emit_slowly(&[header.into(), *body, trailer.into()]);
+        }
+        let pieces = [header.into(), *body, trailer.into()];
+        let filled = pieces.iter().filter(|piece| piece.object().is_some() || !piece.bytes().is_empty());
+        filled.for_each(|piece| self.emit_slowly(&[*piece]));
     }
 
     #[inline(never)]
@@ -71,9 +106,28 @@ impl Context<'_> {
     #[inline]
     pub(super) fn emit_promised(&mut self, parts: &[Message<'_>], promise: Option<Completer<()>>) {
         let Some(promise) = promise else { return self.emit_parts(parts) };
+        self.flush_gathering();
         let start = self.wire.host.position(self.wire.port);
+        let outer = self.wire.port.promise.replace(promise);
+        self.wire.port.is_write_unmarked = true;
         self.emit_parts(parts);
-        self.wire.host.promise_sent(self.wire.port, start, promise);
+        if let Some(promise) = std::mem::replace(&mut self.wire.port.promise, outer) {
+            self.end_promised_write(start, promise, None);
+        }
+    }
+
+    /// The promise follows its write: to the first gate that holds any, or else to the backlog.
+    pub(super) fn end_promised_write(&mut self, start: u64, promise: Completer<()>, past: Option<HandlerId>) {
+        self.flush_gathering();
+        self.wire.port.is_write_unmarked = false;
+        let may_be_held = self.wire.port.diverts && self.wire.port.write_failure.is_none();
+        let mut places =
+            self.below.iter().rev().map(|it| it.id).filter(|id| may_be_held && Some(*id) != past);
+        if let Some(promise) =
+            places.try_fold(promise, |promise, at| self.wire.host.hold_promise(at, promise))
+        {
+            self.wire.host.promise_sent(self.wire.port, start, promise);
+        }
     }
 
     #[inline(always)]
@@ -82,9 +136,11 @@ impl Context<'_> {
     }
 
     #[inline(always)]
-    fn emit_parts(&mut self, parts: &[Message<'_>]) {
+    pub(super) fn emit_parts(&mut self, parts: &[Message<'_>]) {
         match (parts, self.next_writer()) {
-            ([message], Some(index)) if self.wire.port.write_failure.is_none() => self.encode(index, message),
+            ([message], Some(index)) if !self.wire.port.diverts && message.object().is_none() => {
+                self.encode(index, message)
+            }
             ([only], None)
                 if only.object().is_none()
                     && self.wire.port.send_buffer.try_append(&[], only.bytes(), &[]) => {}
@@ -94,10 +150,18 @@ impl Context<'_> {
 
     #[inline(never)]
     fn emit_slowly(&mut self, parts: &[Message<'_>]) {
+        let (writer, file) = (self.next_writer(), parts.first().and_then(Message::file));
         if self.wire.port.write_failure.is_some() {
             self.wire.port.held_back.push((self.id, OwnedMessage::join(parts)));
-        } else if let Some(index) = self.next_writer() {
-            self.encode(index, &OwnedMessage::join(parts).as_message());
+        } else if let Some(at) = self.gate_before(writer, file.is_some()) {
+            self.wire.host.hold_write(self.wire.port, at, parts);
+        } else if let Some(index) = writer {
+            match parts {
+                [message] => self.encode(index, message),
+                _ => self.encode(index, &OwnedMessage::join(parts).as_message()),
+            }
+        } else if let Some(file) = file {
+            self.wire.host.send_file(self.wire.port, file);
         } else if let Some(object) = parts.iter().find(|part| part.object().is_some()) {
             let layout = self.wire.host.layout();
             let writer = layout.name_of(self.id).unwrap_or("tail");
@@ -109,15 +173,29 @@ impl Context<'_> {
         }
     }
 
+    /// The handler in front of which a write has to wait on its way to `writer`.
+    fn gate_before(&self, writer: Option<usize>, is_file: bool) -> Option<HandlerId> {
+        let on_the_way = if self.wire.port.diverts { &self.below[writer.unwrap_or(0)..] } else { &[] };
+        let gated = on_the_way.iter().rfind(|stage| self.wire.host.is_gated(stage.id));
+        let needs_chunks =
+            writer.map(|index| &self.below[index]).filter(|it| is_file && !it.wants(Interests::FILES));
+        gated.or(needs_chunks).map(|stage| stage.id)
+    }
+
     #[inline(always)]
     fn encode(&mut self, index: usize, message: &Message<'_>) {
         let (below, rest) = self.below.split_at_mut(index);
         let stage = &mut rest[0];
         let mut cx = Context::new(below, self.wire.reborrow(), stage.id, Phase::Outbound);
         if let Err(error) = catch_panic(|| stage.handler.on_write(&mut cx, message)) {
-            cx.wire.port.drop_strays(stage.id, cx.passed);
-            cx.fail_write(stage.id, error);
+            cx.fail_own_write(error);
         }
+    }
+
+    #[cold]
+    pub(super) fn fail_own_write(&mut self, error: Error) {
+        self.wire.port.drop_strays(self.id, self.passed);
+        self.fail_write(self.id, error);
     }
 
     /// The stages above are running, so the error has to wait for them to return.
@@ -125,7 +203,7 @@ impl Context<'_> {
     pub(super) fn fail_write(&mut self, at: HandlerId, error: Error) {
         let port = &mut *self.wire.port;
         port.write_failure.get_or_insert((at, error));
-        (port.halted, port.guarded) = (true, true);
+        (port.halted, port.guarded, port.diverts) = (true, true, true);
         port.send_buffer.set_limit(0);
     }
 }

@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::context::Passed;
 use super::send_buffer::SendBuffer;
 use super::stage::{Item, Progress, Waiting};
-use super::{Completer, HandlerId, Layout, Message, MessageKind, OwnedMessage};
+use super::{Batch, Completer, FileRegion, HandlerId, IdleTimes, Layout, Message, MessageKind, OwnedMessage};
 use crate::sync::atomic::{AtomicU8, Ordering};
 use crate::{Error, Object, Result, log};
 
@@ -22,6 +23,31 @@ pub(crate) trait Host {
 
     /// Takes bytes that the send buffer did not.
     fn send(&mut self, port: &mut Port, parts: &[Message<'_>]);
+
+    fn send_file(&mut self, port: &mut Port, file: &FileRegion);
+
+    /// Closes the channel if its backlog is past the hard limit.
+    fn check_limit(&mut self, port: &mut Port) -> Result<()>;
+
+    /// Whether writes have to wait in front of the handler `at`.
+    fn is_gated(&self, at: HandlerId) -> bool;
+
+    /// Keeps a write in front of the handler `at`, and so all that follow it.
+    fn hold_write(&mut self, port: &mut Port, at: HandlerId, parts: &[Message<'_>]);
+
+    /// Leaves `promise` behind the writes that wait at `at`, or hands it back if none do.
+    fn hold_promise(&mut self, at: HandlerId, promise: Completer<()>) -> Option<Completer<()>>;
+
+    fn begin_handshake(&mut self, port: &mut Port, at: HandlerId, what: &'static str, timeout: Duration);
+
+    /// Whether the handler `at` has begun a handshake that has not succeeded.
+    fn is_in_handshake(&self, at: HandlerId) -> bool;
+
+    fn now(&self) -> Instant;
+
+    fn idle_times(&mut self, port: &mut Port) -> IdleTimes;
+
+    fn wake_after(&mut self, delay: Duration);
 
     /// How many bytes have been written since the channel opened.
     fn position(&mut self, port: &Port) -> u64;
@@ -80,6 +106,18 @@ pub(crate) struct Port {
     pub(crate) send_buffer: SendBuffer,
     /// Writes must ask the host first: the socket is behind, or the output is ending.
     pub(crate) guarded: bool,
+    /// A write may not get to the next encoder: an earlier one has failed, or there are gates.
+    pub(crate) diverts: bool,
+    /// The handlers that have asked to be flushed.
+    pub(crate) unflushed: Vec<HandlerId>,
+    /// The promise of the write in progress.
+    pub(super) promise: Option<Completer<()>>,
+    /// No gate has noted yet that a promised write has begun.
+    pub(crate) is_write_unmarked: bool,
+    /// The handler that is being given the first bytes of a file, with that file.
+    pub(super) chunked: Option<(HandlerId, FileRegion)>,
+    /// The broadcasts that are being written.
+    pub(super) batch: Option<Arc<Batch>>,
     /// Messages must wait where they are.
     pub(crate) halted: bool,
     /// What is left of the channel's budget of messages.

@@ -123,6 +123,20 @@ impl<T: Clone + Send + 'static> Completer<T> {
         true
     }
 
+    /// Like `complete`, from inside a handler: the callbacks run once that has returned.
+    pub(crate) fn complete_later(self, result: Result<T>) {
+        let Some(mut state) = self.0.lock().ok().filter(|state| state.result.is_none()) else { return };
+        let _unused = state.on_cancel.take();
+        self.0.run_on_loop(self.0.end(state, &result), result);
+    }
+
+    /// Undoes [`commit`](Self::commit).
+    pub(crate) fn allow_cancel(&self, on_cancel: Job) {
+        if let Ok(mut state) = self.0.lock() {
+            state.on_cancel = Some(on_cancel);
+        }
+    }
+
     /// Rules out cancelling from now on. Returns false if it has happened already.
     pub(crate) fn commit(&self) -> bool {
         let on_cancel = self.0.lock().ok().and_then(|mut state| state.on_cancel.take());

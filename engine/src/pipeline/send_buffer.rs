@@ -34,7 +34,7 @@ impl SendBuffer {
     }
 
     /// Like `try_append`, for any number of parts.
-    pub(super) fn try_append_all(&mut self, parts: &[Message<'_>]) -> bool {
+    pub(crate) fn try_append_all(&mut self, parts: &[Message<'_>]) -> bool {
         let Some(mut room) = self.reserve(parts.iter().map(|part| part.bytes().len()).sum()) else {
             return false;
         };

@@ -10,26 +10,45 @@ pub(crate) struct Stage {
     pub(super) handler: Box<dyn Handler>,
     pub(super) waiting: Option<Box<Waiting>>,
     pub(super) id: HandlerId,
+    /// What the handler gets for now, out of what it has `declared`.
     pub(super) interests: Interests,
-    /// Stays set after removal until messages flow, so that a decoder added next finds this one's bytes.
-    pub(super) is_decoder: bool,
-    /// A removed stage keeps its place until nothing queued refers to it.
-    pub(super) removed: bool,
-    pub(super) has_heard_input_closed: bool,
+    pub(super) declared: Interests,
+    pub(super) marks: Marks,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    pub(super) struct Marks: u8 {
+        /// Stays set after removal until messages flow, so that a decoder added next finds this one's bytes.
+        const DECODER = 1;
+        /// A removed stage keeps its place until nothing queued refers to it.
+        const REMOVED = 1 << 1;
+        const HEARD_INPUT_CLOSED = 1 << 2;
+        const HEARD_CLOSING = 1 << 3;
+        /// It has not heard `open`, because of an earlier handler's handshake.
+        const DORMANT = 1 << 4;
+    }
 }
 
 impl Stage {
     pub(crate) fn new(id: HandlerId, interests: Interests, handler: Box<dyn Handler>) -> Self {
-        let is_decoder = interests.contains(Interests::DECODE);
-        Self {
-            handler,
-            waiting: None,
-            id,
-            interests,
-            is_decoder,
-            removed: false,
-            has_heard_input_closed: false,
-        }
+        let marks = if interests.contains(Interests::DECODE) { Marks::DECODER } else { Marks::empty() };
+        Self { handler, waiting: None, id, interests, declared: interests, marks }
+    }
+
+    pub(super) fn is_decoder(&self) -> bool {
+        self.marks.contains(Marks::DECODER)
+    }
+
+    pub(super) fn is_removed(&self) -> bool {
+        self.marks.contains(Marks::REMOVED)
+    }
+
+    /// A dormant handler gets only writes.
+    pub(super) fn set_dormant(&mut self, is_dormant: bool) {
+        self.marks.set(Marks::DORMANT, is_dormant);
+        self.interests =
+            if is_dormant { self.declared & (Interests::WRITE | Interests::FILES) } else { self.declared };
     }
 
     #[inline(always)]

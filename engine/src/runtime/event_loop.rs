@@ -12,7 +12,7 @@ use super::Hooks;
 use super::inbox::{Inbox, Wake};
 use super::resolver::Resolver;
 use super::tasks::Task;
-use crate::channel::{Budget, Home, Scheduled, Settings, TurnLimits};
+use crate::channel::{Budget, Directory, Home, Scheduled, Settings, TurnLimits};
 use crate::pipeline::{Executor, Job};
 use crate::stats::Counters;
 use crate::sync::Mutex;
@@ -31,6 +31,7 @@ pub(crate) struct Limits {
 pub(crate) struct Common {
     pub(crate) budget: Arc<Budget>,
     pub(crate) counters: Arc<Counters>,
+    pub(crate) groups: Arc<Directory>,
     pub(crate) hooks: Arc<dyn Hooks>,
     pub(crate) process: Process,
     pub(crate) is_stopping: AtomicBool,
@@ -49,6 +50,7 @@ impl Common {
         Arc::new(Self {
             budget: Budget::new(memory_budget),
             counters: Arc::default(),
+            groups: Arc::default(),
             resolver: Resolver::new(hooks.clone()),
             hooks,
             process: Process::current(),
@@ -151,9 +153,10 @@ impl EventLoop {
     }
 
     pub(super) fn settings(&self, options: ConnectionOptions, accepted: bool) -> Arc<Settings> {
-        let Common { budget, counters, process, .. } = &*self.0.common;
-        let (budget, counters, process) = (budget.clone(), counters.clone(), *process);
-        Arc::new(Settings { options, accepted, home: self.0.clone(), budget, counters, process })
+        let Common { budget, counters, groups, process, .. } = &*self.0.common;
+        let (budget, counters, groups, process) =
+            (budget.clone(), counters.clone(), groups.clone(), *process);
+        Arc::new(Settings { options, accepted, home: self.0.clone(), budget, counters, groups, process })
     }
 }
 
@@ -178,6 +181,10 @@ impl Executor for Shared {
 impl Home for Shared {
     fn notify(&self, slot: u32) {
         self.inbox.notify(slot);
+    }
+
+    fn notify_all(&self, slots: &[u32]) {
+        self.inbox.notify_all(slots);
     }
 
     fn now(&self) -> Instant {

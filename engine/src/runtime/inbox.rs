@@ -60,6 +60,14 @@ impl<T, W: Wake> Inbox<T, W> {
         }
     }
 
+    pub(super) fn notify_all(&self, slots: &[u32]) {
+        let mut state = self.0.lock();
+        if state.waker.is_some() {
+            state.notified.extend(slots);
+            Self::wake(state, W::wake_for_mail);
+        }
+    }
+
     fn wake(mut state: MutexGuard<'_, State<T, W>>, wake: impl FnOnce(&W)) {
         if std::mem::take(&mut state.is_asleep) {
             let waker = state.waker.clone();

@@ -36,9 +36,9 @@ pub(super) enum Entry {
 
 impl Entry {
     #[inline]
-    pub(super) fn deadline(&self) -> Option<Instant> {
+    pub(super) fn deadline(&self, workspace: &Workspace) -> Option<Instant> {
         match self {
-            Self::Open(connection, _) => connection.deadline(),
+            Self::Open(connection, _) => connection.deadline(&workspace.clock),
             Self::Connecting(connector) => Some(connector.next_step()),
             Self::Listening(acceptor) => acceptor.retry_at,
         }
@@ -170,7 +170,8 @@ impl Reactor {
     }
 
     fn work(&mut self, scratch: &mut Scratch) {
-        (self.workspace.now, self.workspace.is_late_in_turn) = (Instant::now(), false);
+        self.workspace.clock.set(Instant::now());
+        self.workspace.is_late_in_turn = false;
         std::mem::swap(&mut scratch.resumed, &mut self.unfinished);
         scratch.resumed.sort_unstable();
         scratch.resumed.dedup();
@@ -223,7 +224,7 @@ impl Reactor {
     }
 
     fn run_timers(&mut self) {
-        let now = self.workspace.now;
+        let now = self.workspace.clock.now;
         let due: smallvec::SmallVec<[usize; 16]> = self
             .deadlines
             .iter()
@@ -261,7 +262,7 @@ impl Reactor {
     }
 
     fn trim_pool(&mut self) {
-        let now = self.workspace.now;
+        let now = self.workspace.clock.now;
         if self.trim_at.is_none_or(|at| at <= now) {
             let is_cached = if self.trim_at.is_some() { buffer::trim_idle() } else { buffer::has_cached() };
             self.trim_at = is_cached.then(|| now + TRIM_POOL_EVERY);
@@ -270,7 +271,7 @@ impl Reactor {
 
     /// Adds an entry and gives it its first visit.
     pub(super) fn insert(&mut self, entry: Entry, ready: Readiness) {
-        let deadline = entry.deadline();
+        let deadline = entry.deadline(&self.workspace);
         let slot = self.entries.insert(entry);
         self.move_deadline(slot, None, deadline);
         self.visit(slot, ready);
@@ -278,7 +279,7 @@ impl Reactor {
 
     pub(super) fn remove(&mut self, slot: usize) -> Entry {
         let entry = self.entries.remove(slot);
-        self.move_deadline(slot, entry.deadline(), None);
+        self.move_deadline(slot, entry.deadline(&self.workspace), None);
         entry
     }
 
@@ -293,7 +294,8 @@ impl Reactor {
     pub(super) fn visit(&mut self, slot: usize, ready: Readiness) {
         let process = self.common.process;
         let Some(entry) = self.entries.get_mut(slot).filter(|_| process.is_current()) else { return };
-        let (before, registry, now) = (entry.deadline(), self.poll.registry(), self.workspace.now);
+        let (before, registry, now) =
+            (entry.deadline(&self.workspace), self.poll.registry(), self.workspace.clock.now);
         let mut progress = Progress::Waiting;
         let outcome = match entry {
             Entry::Open(connection, socket) => {
@@ -308,7 +310,7 @@ impl Reactor {
                         );
                         connection.channel().abandon(CloseReason::Error(error));
                         stream.close(true);
-                        self.workspace = Workspace::new(self.common.limits.channel, now);
+                        self.workspace.reset();
                         Outcome::Closed
                     },
                 )
@@ -322,7 +324,7 @@ impl Reactor {
         if !process.is_current() {
             return;
         }
-        let after = entry.deadline();
+        let after = entry.deadline(&self.workspace);
         self.move_deadline(slot, before, after);
         match (outcome, progress) {
             (Outcome::Idle, Progress::Waiting) => {}

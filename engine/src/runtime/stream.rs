@@ -3,15 +3,16 @@
 use std::io::{self, IoSlice};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
+use std::time::Duration;
 
 use mio::event::Event;
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
 use socket2::Socket;
 
-use crate::channel::{Readiness, Transport};
-use crate::sys;
+use crate::channel::{Activity, Readiness, Transport};
 use crate::sys::fork::{self, Process};
+use crate::{FileRegion, sys};
 
 /// Watches `socket` for good: with edge triggering, no interest ever has to change.
 pub(super) fn register(registry: &Registry, socket: &Socket, slot: usize) -> io::Result<()> {
@@ -67,6 +68,21 @@ impl Transport for Stream<'_> {
     #[inline(always)]
     fn send(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         sys::socket::send(self.socket()?, parts)
+    }
+
+    fn send_file(&mut self, file: &FileRegion, most: usize) -> io::Result<usize> {
+        let (source, offset) = file.place();
+        sys::file::send(self.socket()?, source, offset, file.len().min(most as u64) as usize)
+    }
+
+    fn activity(&mut self, is_behind: bool) -> Option<Activity> {
+        let socket = self.socket().ok()?;
+        let (info, ago) =
+            (sys::socket::tcp_info(socket)?, |millis: u32| Duration::from_millis(millis.into()));
+        // Sending alone may be retransmission, and acknowledging alone the answer to a window probe.
+        let since_taken = (is_behind || sys::socket::unsent(socket) > 0)
+            .then(|| ago(info.tcpi_last_data_sent.max(info.tcpi_last_ack_recv)));
+        Some(Activity { since_received: ago(info.tcpi_last_data_recv), since_taken })
     }
 
     fn end_output(&mut self) -> io::Result<()> {

@@ -87,7 +87,7 @@ impl Reactor {
             }
         }
         if self.only_accepts {
-            self.stop_at = Some(self.workspace.now);
+            self.stop_at = Some(self.workspace.clock.now);
         }
     }
 
@@ -102,7 +102,7 @@ impl Reactor {
     /// Aborts what is still open at the deadline, and ends the loop once nothing is.
     pub(super) fn advance_stop(&mut self) {
         let Some(deadline) = self.stop_at else { return };
-        if deadline <= self.workspace.now {
+        if deadline <= self.workspace.clock.now {
             self.unlisten(|_| true);
             for (slot, channel) in self.channels() {
                 if let (Entry::Connecting(_), Ok(unsent @ 1..)) = (&self.entries[slot], channel.backlog()) {

@@ -2,6 +2,7 @@
 
 mod address;
 pub(crate) mod descriptor;
+pub(crate) mod file;
 pub(crate) mod fork;
 pub(crate) mod memory;
 pub(crate) mod socket;

@@ -76,23 +76,36 @@ pub(crate) fn reset(socket: &Socket) {
     }
 }
 
-/// The length of the accept queue that the kernel granted to a TCP listener.
-pub(crate) fn granted_backlog(listener: &Socket) -> Option<usize> {
+/// How many bytes the kernel has not even sent, because the peer or the network is behind.
+pub(crate) fn unsent(socket: &Socket) -> usize {
+    let mut count: libc::c_int = 0;
+    // SAFETY: SIOCOUTQNSD writes one int.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCOUTQNSD as _, &mut count) };
+    count.try_into().unwrap_or(0)
+}
+
+/// The kernel's figures for a TCP socket.
+pub(crate) fn tcp_info(socket: &Socket) -> Option<libc::tcp_info> {
     // SAFETY: `tcp_info` holds only integers.
     let mut info: libc::tcp_info = unsafe { mem::zeroed() };
     let mut size = size_of_val(&info) as libc::socklen_t;
     // SAFETY: the pointer and the length describe `info`.
     let status = unsafe {
         libc::getsockopt(
-            listener.as_raw_fd(),
+            socket.as_raw_fd(),
             libc::IPPROTO_TCP,
             libc::TCP_INFO,
             (&raw mut info).cast(),
             &mut size,
         )
     };
+    (status == 0).then_some(info)
+}
+
+/// The length of the accept queue that the kernel granted to a TCP listener.
+pub(crate) fn granted_backlog(listener: &Socket) -> Option<usize> {
     // For a listener, Linux reports it in this field.
-    (status == 0).then_some(info.tcpi_sacked as usize)
+    tcp_info(listener).map(|info| info.tcpi_sacked as usize)
 }
 
 /// A socket that a loop owns, for other threads to inspect. The loop withdraws it, under the lock

@@ -38,7 +38,7 @@ impl Visit<'_> {
             self.io.taken = (mail.cost, mail.oversized);
             self.run_call(call, &mut mail);
             self.settle_failures();
-            self.calls_left -= 1;
+            self.calls_left = self.calls_left.saturating_sub(1);
             has_edited |= is_edit;
         }
         if has_edited {
@@ -57,6 +57,10 @@ impl Visit<'_> {
     fn run_call(&mut self, call: Call, mail: &mut Mail) {
         match call {
             Call::Write(write) => self.run_write(write, mail),
+            Call::Broadcast(span) => self.run_span(span).into_iter().for_each(|rest| mail.put_back(rest)),
+            Call::Pass(HandlerId::HEAD, Item::Alert(event)) if self.io.is(Flags::HALF_OPENED) => {
+                self.io.link.rare().half_opened.iter_mut().for_each(|it| it.events.push(event.clone()));
+            }
             Call::Pass(HandlerId::HEAD, Item::Error { error, .. }) if self.io.is(Flags::OPENED) => {
                 let (chain, mut wire) = self.wired();
                 chain.raise_at(&mut wire, HandlerId::HEAD, error);
@@ -76,28 +80,31 @@ impl Visit<'_> {
                     self.io.link.rare().timers.push(timer);
                 }
             }
-            Call::Pause(paused) => self.io.link.flags.set(Flags::PAUSED, paused),
+            Call::Pause(paused) => self.io.set_paused(Flags::PAUSED, paused),
             Call::GuardedPause(is_new) => {
                 let guards = &mut self.io.link.rare().pause_guards;
                 *guards = if is_new { *guards + 1 } else { *guards - 1 };
                 let is_paused = *guards > 0;
-                self.io.link.flags.set(Flags::PAUSED_BY_GUARD, is_paused);
+                self.io.set_paused(Flags::PAUSED_BY_GUARD, is_paused);
             }
             Call::Raise(raised) => {
                 let (at, error, is_taken) = *raised;
                 let (chain, mut wire) = self.wired();
                 is_taken.complete(Ok(chain.raise_at(&mut wire, at, error)));
             }
+            Call::EndHandshake(at) => self.io.end_handshake(at),
             Call::Flush => {
                 if !self.io.is(Flags::OUTPUT_ENDING | Flags::DROPS_WRITES) {
                     let (chain, mut wire) = self.wired();
                     chain.announce_outbound(&mut wire, |handler, cx| handler.on_flush(cx));
                 }
+                self.flush_gathering();
                 self.io.send_gathered(self.port);
             }
             Call::EndOutput => self.end_output(),
             Call::Close(reason) => self.begin_closing(reason),
             Call::Abort(reason) => {
+                self.flush_gathering();
                 self.io.send_gathered(self.port);
                 self.io.end(self.port, reason);
             }
@@ -131,13 +138,20 @@ impl Visit<'_> {
 
     fn run_edit(&mut self, edit: Edit) {
         let is_open = self.io.is(Flags::OPENED);
+        self.flush_gathering();
         if let Edit::Remove(removed) | Edit::Add(Slot::InsteadOf(removed), _) = &edit
             && let Some(rare) = &mut self.io.link.rare
         {
             rare.timers.cancel_where(|(at, _)| at == removed);
+            self.io.end_handshake(*removed);
         }
         let (chain, mut wire) = self.wired();
-        let Err((id, error)) = chain.edit(&mut wire, edit) else { return };
+        let result = chain.edit(&mut wire, edit);
+        if let Some(half_opened) = self.io.link.rare.as_ref().and_then(|rare| rare.half_opened.as_ref()) {
+            self.chain.hide_behind(half_opened.at);
+        }
+        let Err((id, error)) = result else { return };
+        let (chain, mut wire) = self.wired();
         if is_open {
             chain.raise_at(&mut wire, id, error);
         } else {
@@ -170,7 +184,9 @@ impl Visit<'_> {
     fn raise_write_failures(&mut self) {
         while let Some((at, error)) = self.port.write_failure.take() {
             let queued = self.io.channel.state().backlog();
-            let may_offer = self.io.link.write_failures < MOST_WRITE_FAILURES && self.io.is(Flags::OPENED);
+            let failures =
+                if self.io.is(Flags::HAS_FAILED_WRITES) { self.io.link.rare().write_failures } else { 0 };
+            let may_offer = failures < MOST_WRITE_FAILURES && self.io.is(Flags::OPENED);
             let (chain, mut wire) = self.wired();
             if !may_offer {
                 wire.host.unhandled_error(&error, true);
@@ -180,7 +196,8 @@ impl Visit<'_> {
                 self.io.blame(CloseReason::Error(error));
             }
             let has_written = self.port.write_failure.is_some() || self.io.channel.state().backlog() > queued;
-            self.io.link.write_failures += u32::from(has_written);
+            self.io.link.rare().write_failures = failures + u32::from(has_written);
+            self.io.link.flags |= Flags::HAS_FAILED_WRITES;
             self.release_held_back();
         }
         while let Some(stray) = self.port.strays.pop_front() {

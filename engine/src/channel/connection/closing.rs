@@ -2,6 +2,7 @@
 
 use super::Visit;
 use super::link::{Flags, Io};
+use crate::channel::gate::Handshake;
 use crate::log;
 use crate::pipeline::{CloseReason, Port};
 
@@ -33,26 +34,65 @@ impl Io<'_> {
 }
 
 impl Visit<'_> {
-    /// Gives the handlers their last chance to write; FIN follows the backlog.
     pub(super) fn end_output(&mut self) {
-        if self.io.is(Flags::OUTPUT_ENDING) {
-            return;
-        }
-        if !self.io.is(Flags::DROPS_WRITES) {
-            let (chain, mut wire) = self.wired();
-            chain.announce_outbound(&mut wire, |handler, cx| handler.on_closing(cx));
-        }
-        self.io.link.flags |= Flags::OUTPUT_ENDING;
-        self.io.guard(self.port);
+        self.io.link.flags |= Flags::WANTS_FIN;
+        self.advance_ending();
         self.io.channel.fail_senders();
     }
 
     pub(super) fn begin_closing(&mut self, reason: CloseReason) {
-        self.io.link.flags |= Flags::CLOSING;
+        self.io.link.flags |= Flags::WANTS_CLOSE;
+        if let CloseReason::Error(error) = &reason {
+            self.io.fail_handshakes(error);
+            self.stop_reading();
+        }
         self.io.blame(reason);
-        self.io.link.rare().watch = None;
-        self.chain.discard_messages();
         self.end_output();
+    }
+
+    /// Takes the steps towards the end of the output, and of reading, that gates and handshakes allow.
+    #[inline]
+    pub(super) fn advance_ending(&mut self) -> bool {
+        self.io.is(Flags::WANTS_FIN) && self.take_ending_steps()
+    }
+
+    #[inline(never)]
+    fn take_ending_steps(&mut self) -> bool {
+        let before = self.io.link.flags;
+        while !self.io.is(Flags::OUTPUT_ENDING | Flags::ENDED) && !self.is_ending_held_up() {
+            if self.io.link.has_handshake() {
+                self.io.fail_handshakes(&self.io.channel.refusal());
+            }
+            // Each handler gets its last chance to write; FIN follows the backlog.
+            self.flush_gathering();
+            let may_write = !self.io.is(Flags::DROPS_WRITES);
+            let (chain, mut wire) = self.wired();
+            if !(may_write && chain.announce_closing(&mut wire)) {
+                self.io.link.flags |= Flags::OUTPUT_ENDING;
+                self.io.guard(self.port);
+            }
+        }
+        if self.io.is(Flags::WANTS_CLOSE) {
+            match self.io.link.handshakes().map(|(at, _)| at).max_by_key(|at| self.chain.index_of(*at)) {
+                Some(at) => self.chain.mute_behind(at),
+                None => self.stop_reading(),
+            }
+        }
+        self.io.link.flags != before
+    }
+
+    /// A close gives up a handshake that no write waits for.
+    fn is_ending_held_up(&self) -> bool {
+        let is_patient = |handshake: &Handshake| handshake.is_goodbye || !self.io.is(Flags::WANTS_CLOSE);
+        self.io.link.gates().iter().any(|gate| !gate.is_empty() || gate.handshake().is_some_and(is_patient))
+    }
+
+    fn stop_reading(&mut self) {
+        if !self.io.is(Flags::CLOSING) {
+            self.io.link.flags |= Flags::CLOSING;
+            self.io.link.rare().watch = None;
+            self.chain.discard_messages();
+        }
     }
 
     /// Sends FIN when it is due, and ends the channel when both sides are done or the socket has failed.
@@ -69,7 +109,7 @@ impl Visit<'_> {
             if has_input && !io.is(Flags::PAUSED | Flags::PAUSED_BY_GUARD | Flags::CLOSING) {
                 return false;
             }
-            let is_harmless = io.is(Flags::CLOSING) && !io.is(Flags::LOST_BYTES);
+            let is_harmless = io.is(Flags::WANTS_CLOSE) && !io.is(Flags::LOST_BYTES);
             match io.link.rare().failure.clone() {
                 Some(error) if !is_harmless => io.end(self.port, CloseReason::Io(error)),
                 _ => io.end_cleanly(self.port),
@@ -110,6 +150,7 @@ impl Visit<'_> {
         chain.dismantle(&mut wire, was_open.then_some(&reason));
         log::discard((self.port.write_failure.take(), std::mem::take(&mut self.port.strays)));
         log::discard(std::mem::take(&mut self.port.held_back));
+        self.port.unflushed.clear();
         self.break_promises(&refusal);
         self.account_inbound(0);
 
@@ -119,6 +160,7 @@ impl Visit<'_> {
             counters.closed_channels.increment();
             counters.open_channels.decrement();
         }
+        self.io.link.flags -= Flags::GATED;
         let error = reason.error().cloned().unwrap_or(refusal);
         channel.release(reason);
         if let Some(opening) = opening {
@@ -128,7 +170,7 @@ impl Visit<'_> {
 
     fn close_transport(&mut self, reason: &CloseReason, in_mail: usize) {
         let io = &mut self.io;
-        let queued = io.link.backlog_len() + self.port.send_buffer.take().len() + in_mail;
+        let queued = io.link.load().bytes + self.port.send_buffer.take().len() + in_mail;
         let is_cut_short = io.is(Flags::LOST_BYTES);
         if is_cut_short && !io.is(Flags::FAILED) && !matches!(reason, CloseReason::Aborted) {
             let in_kernel = io.transport.unacknowledged().saturating_sub(io.is(Flags::SENT_FIN).into());

@@ -26,7 +26,13 @@ pub(super) struct Watch {
 impl Visit<'_> {
     #[inline(always)]
     pub(super) fn has_due_deadline(&self) -> bool {
-        self.io.link.rare.as_ref().and_then(|rare| rare.deadline()).is_some_and(|it| it <= self.io.now)
+        let in_rare = self.io.link.rare.as_ref().and_then(|rare| rare.deadline());
+        in_rare.is_some_and(|it| it <= self.io.clock.now) || self.is_time_to_wake()
+    }
+
+    #[inline(always)]
+    fn is_time_to_wake(&self) -> bool {
+        self.io.link.wake_at.is_some_and(|tick| self.io.clock.until(tick) <= 0)
     }
 
     #[inline]
@@ -34,11 +40,21 @@ impl Visit<'_> {
         if self.has_due_deadline() {
             self.look_at_progress();
             self.run_timers();
+            self.wake_handlers();
+        }
+    }
+
+    fn wake_handlers(&mut self) {
+        if self.is_time_to_wake() && !self.io.has_ended() {
+            self.io.link.wake_at = None;
+            let (chain, mut wire) = self.wired();
+            chain.wake(&mut wire);
+            self.settle_failures();
         }
     }
 
     fn run_timers(&mut self) {
-        let now = self.io.now;
+        let now = self.io.clock.now;
         while self.port.messages_left > 0
             && !self.io.has_ended()
             && let Some(timer) = self.io.link.rare().timers.pop_due(now)
@@ -57,7 +73,7 @@ impl Visit<'_> {
     #[inline]
     pub(super) fn watch_progress(&mut self) {
         let io = &mut self.io;
-        if !io.is(Flags::CLOSING) && io.link.backlog_len() <= io.settings().options.pause_mark {
+        if !io.is(Flags::CLOSING) && io.link.bytes_behind() <= io.settings().options.pause_mark {
             if let Some(rare) = &mut io.link.rare {
                 rare.watch = None;
             }
@@ -75,7 +91,7 @@ impl Visit<'_> {
     }
 
     fn look_at_progress(&mut self) {
-        let now = self.io.now;
+        let now = self.io.clock.now;
         let Some(mut watch) = self.io.link.rare().watch.take_if(|watch| watch.next_look <= now) else {
             return;
         };

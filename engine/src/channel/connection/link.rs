@@ -2,17 +2,20 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Readiness;
 use super::deadlines::Watch;
+use super::handshakes::HalfOpened;
 use crate::channel::backlog::Backlog;
+use crate::channel::clock::{Clock, Tick};
+use crate::channel::gate::{Gate, State};
 use crate::channel::mail::{Mail, TimerTask};
 use crate::channel::writing::Writer;
 use crate::channel::{Channel, Settings, TimerQueue, Transport};
 use crate::log::{self, Level};
 use crate::pipeline::{Admission, CloseReason, Completer, HandlerId, Host, Layout, Message, Port, Signals};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, FileRegion, IdleTimes, Result};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default, PartialEq)]
@@ -45,15 +48,25 @@ bitflags::bitflags! {
         /// The pipeline has been edited since messages last flowed.
         const EDITED = 1 << 19;
         const PAUSED_BY_GUARD = 1 << 20;
+        /// There are gates.
+        const GATED = 1 << 21;
+        /// Some handlers wait for a handshake before they hear that the channel is open.
+        const HALF_OPENED = 1 << 22;
+        /// The output is to end, once the gates are empty and the handlers have said goodbye.
+        const WANTS_FIN = 1 << 23;
+        /// The channel is to close. It is `CLOSING` once no handshake needs its input.
+        const WANTS_CLOSE = 1 << 24;
+        /// `Rare::write_failures` counts.
+        const HAS_FAILED_WRITES = 1 << 25;
     }
 }
 
 #[derive(Default)]
 pub(super) struct Link {
     pub(super) flags: Flags,
-    /// Failed writes answered with another since the channel last read or was idle; bounds an error
-    /// callback whose own write keeps failing.
-    pub(super) write_failures: u32,
+    pub(super) last_read: Tick,
+    pub(super) last_sent: Tick,
+    pub(super) wake_at: Option<Tick>,
     /// How many bytes the kernel has taken.
     pub(super) sent: u64,
     pub(super) backlog: Option<Box<Backlog>>,
@@ -70,11 +83,18 @@ pub(super) struct Rare {
     pub(super) reason: Option<CloseReason>,
     pub(super) failure: Option<Error>,
     pub(super) pause_guards: usize,
+    pub(super) gates: Vec<Gate>,
+    pub(super) half_opened: Option<Box<HalfOpened>>,
+    /// Failed writes answered with another since the channel last read or was idle; bounds an error
+    /// callback whose own write keeps failing.
+    pub(super) write_failures: u32,
 }
 
 impl Rare {
     pub(super) fn deadline(&self) -> Option<Instant> {
-        self.timers.deadline().into_iter().chain(self.watch.as_ref().map(|watch| watch.next_look)).min()
+        let handshakes = self.gates.iter().filter_map(|gate| Some(gate.handshake()?.deadline));
+        let next_look = self.watch.as_ref().map(|watch| watch.next_look);
+        self.timers.deadline().into_iter().chain(next_look).chain(handshakes).min()
     }
 }
 
@@ -90,11 +110,16 @@ impl Link {
 
     #[inline]
     pub(super) fn shrink(&mut self) {
+        let needs_rare = self.flags.intersects(Flags::GATED | Flags::HALF_OPENED | Flags::HAS_FAILED_WRITES);
         self.backlog.take_if(|backlog| backlog.len() == 0 && backlog.promises.is_empty());
         self.rare.take_if(|rare| {
             let holds_nothing =
                 rare.unfinished_mail.is_none() && rare.opening.is_none() && rare.pause_guards == 0;
-            holds_nothing && rare.reason.is_none() && rare.failure.is_none() && rare.deadline().is_none()
+            holds_nothing
+                && !needs_rare
+                && rare.reason.is_none()
+                && rare.failure.is_none()
+                && rare.deadline().is_none()
         });
     }
 }
@@ -104,25 +129,19 @@ pub(super) struct Io<'a> {
     pub(super) channel: &'a Channel,
     pub(super) link: &'a mut Link,
     pub(super) transport: &'a mut dyn Transport,
-    pub(super) now: Instant,
+    pub(super) clock: &'a Clock,
+    /// What is left of the visit's share of sending files.
+    pub(super) file_bytes_left: usize,
     /// The cost of the mail that the visit has taken and not run yet, and its oversized part.
     pub(super) taken: (usize, usize),
 }
 
 impl<'a> Io<'a> {
-    #[inline]
-    pub(super) fn new(
-        channel: &'a Channel,
-        link: &'a mut Link,
-        transport: &'a mut dyn Transport,
-        now: Instant,
-        mail: Option<&Mail>,
-    ) -> Self {
-        Self { channel, link, transport, now, taken: mail.map_or((0, 0), |mail| (mail.cost, mail.oversized)) }
-    }
-
     #[inline(always)]
     pub(super) fn begin_visit(&mut self, port: &mut Port, ready: Readiness) {
+        if !self.is(Flags::OPENED) {
+            (self.link.last_read, self.link.last_sent) = (self.clock.tick(), self.clock.tick());
+        }
         self.link.flags |= Flags::from_bits_retain((ready - Readiness::FAILED).bits().into());
         if ready.contains(Readiness::FAILED)
             && let Some(error) = self.transport.take_error()
@@ -137,9 +156,14 @@ impl<'a> Io<'a> {
     #[inline]
     pub(super) fn guard(&self, port: &mut Port) {
         let is_direct = self.link.backlog_len() == 0
-            && !self.is(Flags::OUTPUT_ENDING | Flags::FAILED | Flags::DROPS_WRITES | Flags::ENDED)
+            && !self.is(Flags::OUTPUT_ENDING
+                | Flags::FAILED
+                | Flags::DROPS_WRITES
+                | Flags::ENDED
+                | Flags::GATED)
             && port.write_failure.is_none();
         port.guarded = !is_direct;
+        port.diverts = self.is(Flags::GATED) || port.write_failure.is_some();
         port.send_buffer.set_limit(if is_direct { self.settings().options.high_water_mark } else { 0 });
     }
 
@@ -186,6 +210,50 @@ impl Host for Io<'_> {
         }
     }
 
+    fn send_file(&mut self, port: &mut Port, file: &FileRegion) {
+        if !self.is(Flags::DROPS_WRITES) {
+            self.queue_file(port, file);
+        }
+    }
+
+    fn check_limit(&mut self, port: &mut Port) -> Result<()> {
+        self.begin_message(port, true)
+    }
+
+    fn is_gated(&self, at: HandlerId) -> bool {
+        self.link.gates().iter().any(|gate| gate.at == at && !matches!(gate.state, State::Releasing))
+    }
+
+    fn hold_write(&mut self, port: &mut Port, at: HandlerId, parts: &[Message<'_>]) {
+        self.hold(port, at, parts);
+    }
+
+    fn hold_promise(&mut self, at: HandlerId, promise: Completer<()>) -> Option<Completer<()>> {
+        self.hold_behind_writes(at, promise)
+    }
+
+    fn begin_handshake(&mut self, port: &mut Port, at: HandlerId, what: &'static str, timeout: Duration) {
+        self.start_handshake(port, at, what, timeout);
+    }
+
+    fn is_in_handshake(&self, at: HandlerId) -> bool {
+        let is_unfinished = |gate: &Gate| matches!(gate.state, State::Handshake(_) | State::Failed(_));
+        self.link.gates().iter().any(|gate| gate.at == at && is_unfinished(gate))
+    }
+
+    fn now(&self) -> Instant {
+        self.clock.now
+    }
+
+    fn idle_times(&mut self, port: &mut Port) -> IdleTimes {
+        self.measure_idleness(port)
+    }
+
+    fn wake_after(&mut self, delay: Duration) {
+        let times = [self.link.wake_at, Some(self.clock.after(delay))];
+        self.link.wake_at = times.into_iter().flatten().min_by_key(|tick| self.clock.until(*tick));
+    }
+
     fn position(&mut self, port: &Port) -> u64 {
         self.link.sent + (self.link.backlog_len() + port.send_buffer.len()) as u64
     }
@@ -195,6 +263,9 @@ impl Host for Io<'_> {
     }
 
     fn unhandled_message(&mut self, message: &Message<'_>) {
+        if self.is(Flags::WANTS_CLOSE) {
+            return;
+        }
         if !self.transport.collect_message(message) && !self.is(Flags::WARNED_OF_UNHANDLED) {
             self.link.flags |= Flags::WARNED_OF_UNHANDLED;
             let (channel, layout) = (self.channel, self.layout());
@@ -210,6 +281,7 @@ impl Host for Io<'_> {
             // A write that lost the race with a close is nobody's fault.
             ErrorKind::Closed | ErrorKind::SlowConsumer if is_ending => Level::Debug,
             ErrorKind::FrameTooLong | ErrorKind::CorruptFrame | ErrorKind::TruncatedFrame => Level::Warning,
+            ErrorKind::Protocol | ErrorKind::Tls => Level::Warning,
             _ if closes => Level::Error,
             _ => Level::Warning,
         };
@@ -222,6 +294,10 @@ impl Host for Io<'_> {
     }
 
     fn close(&mut self, error: Error) {
+        if self.link.has_handshake() {
+            self.fail_handshakes(&error);
+            self.blame(CloseReason::Error(error.clone()));
+        }
         let _ = self.channel.close_with(CloseReason::Error(error));
     }
 

@@ -1,9 +1,13 @@
 //! The loop's side of a channel. Each [`visit`](Connection::visit) does all that can be done for it,
 //! within a budget, and ends with at most one send.
 
+mod activity;
+mod broadcasts;
 mod calls;
 mod closing;
 mod deadlines;
+mod gating;
+mod handshakes;
 mod link;
 mod reading;
 mod sending;
@@ -12,11 +16,16 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use self::link::{Flags, Io, Link};
+use super::clock::Clock;
 use super::mail::Mail;
+use super::shared::VISITED;
 use super::{Channel, Transport};
-use crate::pipeline::{Chain, Completer, Interests, LayoutCache, Port, Signals, Wire};
+use crate::pipeline::{Chain, Completer, LayoutCache, Port, Signals, Wire};
 
 const INPUT_BUFFER_SIZE: usize = 512 * 1024;
+
+/// Sending from a file costs far less than handling input, so a channel's share of it is larger.
+const FILE_BYTES_PER_READ_BYTE: usize = 4;
 
 /// Bounds a visit in which callbacks keep making work for each other.
 const MOST_ROUNDS: usize = 64;
@@ -50,8 +59,7 @@ pub(crate) struct Workspace {
     input: Box<[u8]>,
     layouts: LayoutCache,
     limits: TurnLimits,
-    /// The time at which the turn began.
-    pub(crate) now: Instant,
+    pub(crate) clock: Clock,
     /// The turn has moved on from sockets to timers and mail, whose visits renew no spent budget.
     pub(crate) is_late_in_turn: bool,
 }
@@ -64,9 +72,14 @@ impl Workspace {
             input,
             layouts: LayoutCache::default(),
             limits,
-            now,
+            clock: Clock::new(now),
             is_late_in_turn: false,
         }
+    }
+
+    /// After a visit that was cut off.
+    pub(crate) fn reset(&mut self) {
+        self.port = Port::default();
     }
 }
 
@@ -101,8 +114,14 @@ impl Connection {
 
     /// When the next visit is due. Only a visit changes it.
     #[inline]
-    pub(crate) fn deadline(&self) -> Option<Instant> {
-        self.link.rare.as_ref()?.deadline()
+    pub(crate) fn deadline(&self, clock: &Clock) -> Option<Instant> {
+        match (self.link.wake_at, &self.link.rare) {
+            (None, None) => None,
+            (wake_at, rare) => {
+                let in_rare = rare.as_ref().and_then(|rare| rare.deadline());
+                wake_at.map(|tick| clock.instant(tick)).into_iter().chain(in_rare).min()
+            }
+        }
     }
 
     #[inline(always)]
@@ -112,7 +131,7 @@ impl Connection {
         workspace: &mut Workspace,
         ready: Readiness,
     ) -> Outcome {
-        let Workspace { port, input, layouts, limits, now, is_late_in_turn } = workspace;
+        let Workspace { port, input, layouts, limits, clock, is_late_in_turn } = workspace;
         let mail = self.link.rare.as_mut().and_then(|rare| rare.unfinished_mail.take());
         let is_spent = *is_late_in_turn && self.link.flags.contains(Flags::SPENT);
         let share = if is_spent { TurnLimits { messages: 0, read_bytes: 0 } } else { *limits };
@@ -120,9 +139,20 @@ impl Connection {
         let calls_left = if mail.is_some() { share.messages } else { limits.messages };
         let read_bytes_left = share.read_bytes;
         port.messages_left = share.messages;
-        let io = Io::new(&self.channel, &mut self.link, transport, *now, mail.as_deref());
-        Visit { chain: &mut self.chain, port, io, input, layouts, mail, calls_left, read_bytes_left }
-            .run(ready)
+        let io = Io {
+            channel: &self.channel,
+            link: &mut self.link,
+            transport,
+            clock,
+            file_bytes_left: share.read_bytes * FILE_BYTES_PER_READ_BYTE,
+            taken: mail.as_ref().map_or((0, 0), |mail| (mail.cost, mail.oversized)),
+        };
+        let outer = VISITED.replace(self.channel.id());
+        let outcome =
+            Visit { chain: &mut self.chain, port, io, input, layouts, mail, calls_left, read_bytes_left }
+                .run(ready);
+        VISITED.set(outer);
+        outcome
     }
 }
 
@@ -162,6 +192,9 @@ impl Visit<'_> {
         if self.announce_read_complete() && (self.settle_failures() || self.chain.has_waiting()) {
             return false;
         }
+        if self.flush_gathering() && self.settle_failures() {
+            return false;
+        }
         self.io.send_gathered(self.port);
         self.account_inbound(self.chain.held_bytes());
         self.is_quiet(Flags::empty())
@@ -190,6 +223,8 @@ impl Visit<'_> {
                 self.keep_promises();
                 self.announce_writability();
             }
+            self.tend_gates();
+            self.advance_ending();
             self.announce_read_complete();
             self.settle_failures();
             self.send_pending();
@@ -199,7 +234,8 @@ impl Visit<'_> {
             return Outcome::Closed;
         }
         self.tidy();
-        let has_budget = self.port.messages_left > 0 && self.read_bytes_left > 0;
+        let has_budget =
+            self.port.messages_left > 0 && self.read_bytes_left > 0 && self.io.file_bytes_left > 0;
         self.io.link.flags.set(Flags::SPENT, !(is_idle && has_budget));
         if is_idle && has_budget { Outcome::Idle } else { Outcome::Unfinished }
     }
@@ -219,11 +255,13 @@ impl Visit<'_> {
                 break;
             }
             let has_worked = has_worked
+                || self.tend_gates()
+                || self.advance_ending()
                 || self.announce_read_complete()
                 || self.announce_end_of_input()
                 || self.send_pending();
             if !has_worked && !self.signals().any(Signals::MAIL) {
-                self.io.link.write_failures = 0;
+                self.io.link.flags -= Flags::HAS_FAILED_WRITES;
                 return true;
             }
         }
@@ -241,24 +279,9 @@ impl Visit<'_> {
         (self.chain, Wire { port: self.port, host: &mut self.io, signals })
     }
 
-    #[inline]
-    fn open(&mut self) -> bool {
-        if self.io.is(Flags::OPENED) {
-            return false;
-        }
-        self.io.link.flags |= Flags::OPENED;
-        self.io.settings().counters.open_channels.increment();
-        let (chain, mut wire) = self.wired();
-        chain.announce(&mut wire, Interests::LIFECYCLE, |handler, cx| handler.on_open(cx));
-        if let Some(opening) = self.io.link.rare.as_mut().and_then(|rare| rare.opening.take()) {
-            opening.complete(Ok(self.io.channel.clone()));
-        }
-        true
-    }
-
     /// Leaves the connection as small as it can be, and accounts for what it still holds.
     fn tidy(&mut self) {
-        if !self.signals().any(Signals::MAIL) {
+        if !self.signals().any(Signals::MAIL) && !self.io.is(Flags::GATED | Flags::HALF_OPENED) {
             self.chain.sweep();
         }
         self.account_inbound(self.chain.held_bytes());

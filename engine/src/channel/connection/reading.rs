@@ -33,7 +33,13 @@ impl Visit<'_> {
 
     #[inline]
     fn messages_flow(&self) -> bool {
-        !self.io.is(Flags::PAUSED | Flags::PAUSED_BY_GUARD | Flags::CLOSING | Flags::ENDED)
+        // The user's pause is for the user's messages, and must not hold up a handshake.
+        let pauses = match (self.io.is(Flags::WANTS_CLOSE), self.io.is(Flags::HALF_OPENED)) {
+            (true, _) => Flags::empty(),
+            (_, true) => Flags::PAUSED_BY_GUARD,
+            _ => Flags::PAUSED | Flags::PAUSED_BY_GUARD,
+        };
+        !self.io.is(pauses | Flags::CLOSING | Flags::ENDED)
             && !self.io.is_backed_up()
             && self.port.messages_left > 0
             && self.port.write_failure.is_none()
@@ -78,7 +84,8 @@ impl Visit<'_> {
             return true;
         }
         io.link.flags |= Flags::OWES_READ_COMPLETE;
-        io.link.write_failures = 0;
+        io.link.flags -= Flags::HAS_FAILED_WRITES;
+        io.link.last_read = io.clock.tick();
 
         let in_place = count.min(frame_room);
         let mut wire = Wire { port: self.port, signals: &io.channel.0.signals, host: io };
@@ -90,7 +97,7 @@ impl Visit<'_> {
 
     #[inline(always)]
     pub(super) fn announce_read_complete(&mut self) -> bool {
-        let is_due = self.io.is(Flags::OWES_READ_COMPLETE) && !self.io.is(Flags::CLOSING);
+        let is_due = self.io.is(Flags::OWES_READ_COMPLETE) && !self.io.is(Flags::WANTS_CLOSE);
         self.io.link.flags -= Flags::OWES_READ_COMPLETE;
         let (chain, mut wire) = self.wired();
         is_due
@@ -100,11 +107,13 @@ impl Visit<'_> {
     /// Once everything before the peer's FIN has been delivered, takes the next step in announcing it.
     #[inline]
     pub(super) fn announce_end_of_input(&mut self) -> bool {
-        if !self.io.is(Flags::GOT_FIN) || self.io.is(Flags::CLOSING | Flags::FAILED) {
+        if !self.io.is(Flags::GOT_FIN) || self.io.is(Flags::WANTS_CLOSE | Flags::FAILED) {
             return false;
         }
         if self.io.is(Flags::TOLD_INPUT_CLOSED) {
-            return !self.chain.has_waiting() && self.io.channel.close_unless_held();
+            return !self.chain.has_waiting()
+                && !self.io.link.has_handshake()
+                && self.io.channel.close_unless_held();
         }
         if !self.messages_flow() || self.signals().any(Signals::URGENT) {
             return false;

@@ -5,13 +5,38 @@ use std::io::{self, IoSlice};
 use smallvec::SmallVec;
 
 use super::Visit;
-use super::link::{Flags, Io};
-use crate::channel::backlog::MOST_PIECES;
-use crate::pipeline::{CloseReason, Completer, Host, Interests, Message, Port, Signals};
+use super::link::{Flags, Io, Link};
+use crate::channel::backlog::{Load, MOST_PIECES};
+use crate::pipeline::{CloseReason, Completer, FileRegion, Host, Interests, Message, Port, Signals};
 use crate::{Error, Result};
+
+/// Up to this size a file is read, so that it goes out in one send with what is around it.
+const LARGEST_COPIED_FILE: usize = 16 << 10;
 
 /// The end of a promise whose bytes will never leave.
 const NEVER: u64 = u64::MAX;
+
+impl Link {
+    /// All that the loop has to send: the backlog, and what waits at gates.
+    pub(super) fn load(&self) -> Load {
+        let backlog = self.backlog.as_ref().map(|backlog| backlog.load(self.sent)).unwrap_or_default();
+        self.gates().iter().fold(backlog, |load, gate| Load {
+            bytes: load.bytes + gate.bytes + gate.file_bytes,
+            oversized: load.oversized.max(gate.oversized),
+            file_bytes: load.file_bytes + gate.file_bytes,
+        })
+    }
+
+    /// Like `load`, but only what the peer is to blame for.
+    #[inline]
+    pub(super) fn bytes_behind(&self) -> usize {
+        if self.flags.contains(Flags::GATED) && !self.has_handshake() {
+            self.load().bytes
+        } else {
+            self.backlog_len()
+        }
+    }
+}
 
 impl Io<'_> {
     /// A whole message is about to be encoded: the moment to hold it to the hard limit.
@@ -33,8 +58,8 @@ impl Io<'_> {
     }
 
     fn is_past_hard_limit(&self) -> bool {
-        let counted = self.link.backlog.as_ref().map_or(0, |it| it.len() - it.oversized(self.link.sent));
-        counted > self.settings().options.hard_limit
+        let Load { bytes, oversized, file_bytes } = self.link.load();
+        bytes.saturating_sub(oversized + file_bytes) > self.settings().options.hard_limit
     }
 
     #[inline(always)]
@@ -67,6 +92,7 @@ impl Io<'_> {
         if matches!(attempt, Some(Ok(sent)) if sent == size) {
             port.send_buffer.take();
             self.link.sent += size as u64;
+            self.link.last_sent = self.clock.tick();
         } else {
             self.queue_rest(port, parts, attempt);
         }
@@ -82,6 +108,9 @@ impl Io<'_> {
             Err(error) => (0, Some(error).filter(|error| error.kind() != io::ErrorKind::WouldBlock)),
         };
         self.link.sent += sent as u64;
+        if sent > 0 {
+            self.link.last_sent = self.clock.tick();
+        }
         if was_idle {
             // Only a refusal guarantees an event later, so the backlog is tried until one comes.
             self.link.flags.set(Flags::WRITABLE, sent > 0);
@@ -103,40 +132,82 @@ impl Io<'_> {
         }
     }
 
+    pub(super) fn queue_file(&mut self, port: &mut Port, file: &FileRegion) {
+        if file.len() <= LARGEST_COPIED_FILE as u64 {
+            return match file.read_front(LARGEST_COPIED_FILE) {
+                Ok(bytes) if port.send_buffer.try_append_all(&[(&bytes).into()]) => {}
+                Ok(bytes) => self.send_or_queue(port, &[(&bytes).into()]),
+                Err(error) => self.end_on_file_error(port, error),
+            };
+        }
+        self.send_gathered(port);
+        if self.is(Flags::FAILED | Flags::SENT_FIN | Flags::ENDED) {
+            return self.send_or_queue(port, &[]);
+        }
+        if self.link.backlog_len() == 0 {
+            self.link.flags |= Flags::WRITABLE;
+        }
+        self.link.backlog.get_or_insert_default().push_file(file.clone(), self.link.sent);
+        self.publish(port);
+    }
+
+    /// The stream would have a gap, so the peer gets a reset.
+    #[cold]
+    pub(super) fn end_on_file_error(&mut self, port: &mut Port, error: Error) {
+        let _ = self.channel.abort_with(CloseReason::Error(error.clone()));
+        self.end(port, CloseReason::Error(error));
+    }
+
     /// Sends the backlog until the transport refuses. Returns whether anything changed.
     #[inline(always)]
     pub(super) fn send_backlog(&mut self, port: &mut Port) -> bool {
-        let can_send = self.link.backlog_len() > 0 && self.is(Flags::WRITABLE);
-        if can_send {
-            self.drain_backlog(port);
-        }
-        can_send
+        self.link.backlog_len() > 0 && self.is(Flags::WRITABLE) && self.drain_backlog(port)
     }
 
     #[inline(never)]
-    fn drain_backlog(&mut self, port: &mut Port) {
-        while let Some(backlog) = self.link.backlog.as_mut().filter(|backlog| backlog.len() > 0) {
-            let result = self.transport.send(&backlog.front());
+    fn drain_backlog(&mut self, port: &mut Port) -> bool {
+        let before = (self.link.sent, self.link.flags);
+        while !self.has_ended()
+            && let Some(backlog) = self.link.backlog.as_mut().filter(|backlog| backlog.len() > 0)
+        {
+            let result = match backlog.front_file() {
+                None => self.transport.send(&backlog.front()),
+                Some(_) if self.file_bytes_left == 0 => break,
+                Some(file) => match self.transport.send_file(file, self.file_bytes_left) {
+                    Ok(0) => {
+                        let error = file.failure(&io::ErrorKind::UnexpectedEof.into());
+                        self.end_on_file_error(port, error);
+                        break;
+                    }
+                    result => result.inspect(|count| self.file_bytes_left -= count),
+                },
+            };
             match result {
                 Ok(count) => {
                     backlog.consume(count);
                     self.link.sent += count as u64;
+                    // The peer has made room, so it is alive even if its input goes unread.
+                    (self.link.last_sent, self.link.last_read) = (self.clock.tick(), self.clock.tick());
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     self.link.flags -= Flags::WRITABLE;
                     break;
                 }
-                Err(error) => return self.fail(port, &error),
+                Err(error) => {
+                    self.fail(port, &error);
+                    break;
+                }
             }
         }
         self.publish(port);
+        (self.link.sent, self.link.flags) != before
     }
 
     /// Shows the backlog to other threads and to the pipeline.
     pub(super) fn publish(&mut self, port: &mut Port) {
-        let (len, (taken, taken_oversized)) = (self.link.backlog_len(), self.taken);
-        let oversized = self.link.backlog.as_ref().map_or(0, |backlog| backlog.oversized(self.link.sent));
-        let has_turned = self.channel.publish_backlog(len + taken, oversized.max(taken_oversized), len > 0);
+        let (own, (taken, taken_oversized)) = (self.link.load(), self.taken);
+        let load = Load { bytes: own.bytes + taken, oversized: own.oversized.max(taken_oversized), ..own };
+        let has_turned = self.channel.publish_backlog(load, own.bytes > 0);
         port.halted |= has_turned || self.is_backed_up();
         self.guard(port);
     }
@@ -144,13 +215,13 @@ impl Io<'_> {
     #[inline]
     pub(super) fn is_backed_up(&self) -> bool {
         let settings = self.settings();
-        self.link.backlog_len() > settings.options.pause_mark && settings.accepted
+        self.link.bytes_behind() > settings.options.pause_mark && settings.accepted
     }
 
     /// The socket has failed: nothing more can be sent, but what it has received is still read.
     #[cold]
     pub(super) fn fail(&mut self, port: &mut Port, error: &io::Error) {
-        let unsent = self.link.backlog_len() + port.send_buffer.take().len();
+        let unsent = self.link.load().bytes + port.send_buffer.take().len();
         if unsent > 0 || self.transport.unacknowledged() > usize::from(self.is(Flags::SENT_FIN)) {
             self.link.flags |= Flags::LOST_BYTES;
         }
@@ -180,11 +251,23 @@ impl Visit<'_> {
     /// Sends what has gathered, and FIN if that is due. Returns whether that may have made more work.
     #[inline]
     pub(super) fn send_pending(&mut self) -> bool {
+        let has_flushed = self.flush_gathering();
         let io = &mut self.io;
         let had_bytes = self.port.send_buffer.len() > 0;
         io.send_gathered(self.port);
         let has_consequences = had_bytes && (io.link.backlog.is_some() || io.is(Flags::FAILED));
-        has_consequences | io.send_backlog(self.port) | self.advance_closing()
+        has_flushed | has_consequences | io.send_backlog(self.port) | self.advance_closing()
+    }
+
+    /// Flushes the handlers that have asked for it. Returns whether there were any.
+    #[inline(always)]
+    pub(super) fn flush_gathering(&mut self) -> bool {
+        let has_work = !self.port.unflushed.is_empty();
+        if has_work {
+            let (chain, mut wire) = self.wired();
+            chain.flush_gathering(&mut wire);
+        }
+        has_work
     }
 
     /// Keeps the promises whose bytes the kernel has.
@@ -206,6 +289,8 @@ impl Visit<'_> {
         for (bytes, promise) in self.io.link.backlog.take().into_iter().flat_map(|backlog| backlog.promises) {
             promise.complete(Err(error.clone().with_partly_sent(bytes.start < self.io.link.sent)));
         }
+        let sent = self.io.link.sent;
+        self.io.link.rare().gates.iter_mut().for_each(|gate| gate.discard(error, sent));
     }
 
     #[inline]

@@ -1,0 +1,48 @@
+//! The groups and registries that a channel has to leave when it closes.
+
+use smallvec::SmallVec;
+
+use super::shared::State;
+use super::{Channel, Group, Registry};
+
+pub(super) enum Membership {
+    /// With the channel's slot there.
+    Group(Group, u32),
+    Registry(Registry, std::sync::Arc<[u8]>),
+}
+
+impl Membership {
+    pub(super) fn slot_in(&self, group: &Group) -> Option<u32> {
+        if let Self::Group(it, slot) = self { (it == group).then_some(*slot) } else { None }
+    }
+}
+
+impl State {
+    pub(super) fn take_membership(&mut self, matches: impl Fn(&Membership) -> bool) -> Option<Membership> {
+        let memberships = &mut self.extras.as_mut()?.memberships;
+        memberships.iter().position(matches).map(|index| memberships.swap_remove(index))
+    }
+
+    pub(super) fn groups(&self) -> SmallVec<[Group; 2]> {
+        let group = |it: &Membership| if let Membership::Group(it, _) = it { Some(it.clone()) } else { None };
+        self.extras.iter().flat_map(|extras| &extras.memberships).filter_map(group).collect()
+    }
+}
+
+impl Channel {
+    /// The groups that the channel is in.
+    pub fn groups(&self) -> crate::Result<Vec<Group>> {
+        Ok(self.lock()?.state.groups().into_vec())
+    }
+
+    /// Once the channel is sealed.
+    pub(super) fn end_memberships(&self) {
+        let memberships = std::mem::take(&mut self.state().extras().memberships);
+        for membership in memberships {
+            match membership {
+                Membership::Group(group, slot) => group.vacate(slot),
+                Membership::Registry(registry, key) => registry.vacate(&key, self),
+            }
+        }
+    }
+}
