@@ -29,6 +29,8 @@ mod channel;
 
 mod runtime;
 
+mod offload;
+
 pub mod codec;
 
 pub mod handlers;
@@ -44,6 +46,10 @@ pub use channel::{
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};
 pub use object::{Foreign, Object};
+pub use offload::{
+    Offload, OffloadOptions, WorkerPool, WorkerPoolOptions, WorkerPoolStats, is_worker_thread,
+    with_worker_state,
+};
 pub use pipeline::{
     CloseReason, Completer, Context, Decoder, Encoder, FileRegion, Frames, Handler, HandlerId, IdleTimes,
     Interests, Message, MessageKind, OwnedMessage, Payload, Postponed, Promise, decoder, encoder,

@@ -44,7 +44,7 @@ impl Budget {
         self.used() > self.limit
     }
 
-    pub(super) fn is_half_used(&self) -> bool {
+    pub(crate) fn is_half_used(&self) -> bool {
         self.used() > self.limit / 2
     }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::mail::Call;
 use super::shared::Phase;
 use super::writing::Writer;
-use super::{Channel, Pipeline, Schedule, Timer};
+use super::{Channel, Pipeline, Schedule, SharedTimer, Timer};
 use crate::pipeline::{Context, Handler, HandlerId, Item, OwnedMessage, Payload, Promise};
-use crate::{Error, Object, Result};
+use crate::{CloseReason, Error, Object, Result};
 
 impl Context<'_> {
     /// The channel that this handler belongs to.
@@ -35,7 +35,14 @@ impl Context<'_> {
 
     /// [Closes](Channel::close) the channel, unless it has closed already.
     pub fn close(&self) {
-        let _ = self.channel().close();
+        self.close_with(CloseReason::Local);
+    }
+
+    /// Like [`close`](Self::close), with a reason such as [`CloseReason::User`].
+    pub fn close_with(&self, reason: CloseReason) {
+        if let Some(reason) = self.wire.host.postpone_close(reason) {
+            let _ = self.channel().close_with(reason);
+        }
     }
 
     /// Ends this handler's [handshake](Self::begin_handshake). What it passes on from here comes after
@@ -57,7 +64,7 @@ impl Context<'_> {
                 || Error::handler(format_args!("a timer's handler is no {}", std::any::type_name::<H>()));
             callback(handler.ok_or_else(wrong_type)?, cx)
         };
-        self.channel().schedule_at(self.id(), when.into(), Box::new(run))
+        self.channel().schedule_at(self.id(), when.into(), SharedTimer::following_handler(run))
     }
 }
 
@@ -135,7 +142,11 @@ impl ContextHandle {
         mut callback: impl FnMut(&mut Context<'_>) -> Result<()> + Send + 'static,
     ) -> Result<Timer> {
         self.channel.lock_before(Phase::Closed)?.check_place(self.id)?;
-        self.channel.schedule_at(self.id, when.into(), Box::new(move |_, cx| callback(cx)))
+        self.channel.schedule_at(
+            self.id,
+            when.into(),
+            SharedTimer::following_handler(move |_, cx| callback(cx)),
+        )
     }
 
     /// Like [`Context::end_handshake`].
@@ -143,7 +154,7 @@ impl ContextHandle {
         self.channel.post(Call::EndHandshake(self.id))
     }
 
-    fn post(&self, item: Item) -> Result<()> {
+    pub(crate) fn post(&self, item: Item) -> Result<()> {
         let locked = self.channel.lock_before(Phase::Closed)?;
         locked.check_place(self.id)?;
         locked.post(Call::Pass(self.id, item));

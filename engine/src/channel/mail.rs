@@ -113,6 +113,8 @@ pub(super) struct Mail {
     /// The size of the messages that are passed on, which are no part of the backlog.
     passed_bytes: usize,
     pub(super) charged: usize,
+    /// The loop has not been told of it, which the next call or `announce_mail` makes up for.
+    pub(super) is_unannounced: bool,
 }
 
 thread_local! {
@@ -184,7 +186,7 @@ impl Mail {
         }
         if self.bytes.capacity().max(self.calls.capacity() * size_of::<Call>()) <= Self::LARGEST_SPARE {
             self.bytes.clear();
-            (self.bytes_done, self.passed_bytes) = (0, 0);
+            (self.bytes_done, self.passed_bytes, self.is_unannounced) = (0, 0, false);
             let _ = SPARE.try_with(|spare| {
                 let mut spare = spare.borrow_mut();
                 if spare.len() < Self::SPARES {

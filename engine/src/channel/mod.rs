@@ -3,6 +3,7 @@
 //! A [`Channel`] is the handle that any thread may hold; each call on it leaves mail. The
 //! [`Connection`] is the loop's side, which reads that mail in order between callbacks.
 
+mod away;
 mod backlog;
 mod budget;
 mod clock;
@@ -41,6 +42,7 @@ pub use registry::Registry;
 pub use test_channel::TestChannel;
 pub use timer::{Schedule, Timer};
 
+pub(crate) use away::{Fate, SharedTimer};
 pub(crate) use budget::Budget;
 pub(crate) use connection::{Connection, Outcome, Readiness, TurnLimits, Workspace};
 pub(crate) use group::Directory;

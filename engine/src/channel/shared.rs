@@ -118,7 +118,9 @@ impl Locked<'_> {
         // A channel that is still connecting has unread mail, and must hear of these all the same.
         let must_notify = !signals.any(Signals::MAIL) || matches!(call, Call::Close(_) | Call::Abort(_));
         let (is_urgent, is_pass) = (call.is_urgent(), matches!(call, Call::Pass(..)));
-        self.state.mail.get_or_insert_with(Mail::new).push(call, &settings.budget);
+        let mail = self.state.mail.get_or_insert_with(Mail::new);
+        let must_notify = must_notify | std::mem::take(&mut mail.is_unannounced);
+        mail.push(call, &settings.budget);
         let is_full = self.state.backlog() > settings.options.high_water_mark;
         // A callback's event, or mail that it has filled, comes before the next message. From another
         // thread there is no such order to keep, and a steady stream of either would stop all reading.
@@ -268,7 +270,7 @@ impl Channel {
     }
 
     /// One of the channel's message queues has changed size.
-    pub(super) fn account_queued(&self, before: usize, after: usize) {
+    pub(crate) fn account_queued(&self, before: usize, after: usize) {
         if let Some(mut locked) = (before != after).then(|| self.lock().ok()).flatten() {
             let queued = &mut locked.state.extras().queued;
             *queued = *queued + after - before;

@@ -1,5 +1,6 @@
 //! Writes from outside a handler's callback, and the backlog as other threads see it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::backlog::Load;
@@ -12,13 +13,15 @@ use crate::pipeline::{SHARE_FROM, Signals};
 use crate::{Error, ErrorKind, Result};
 
 /// Who writes, which decides what is checked.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Writer {
+#[derive(Clone, Copy)]
+pub(super) enum Writer<'a> {
     /// A running callback, whose place exists even if its removal is queued.
     Callback,
     Handle,
     /// Like `Handle`, but it queues nothing while the channel is unwritable.
     Sender,
+    /// Like `Handle`, but it wakes the loop only once the flag is set.
+    Batch(&'a AtomicBool),
 }
 
 impl Channel {
@@ -97,21 +100,22 @@ impl Channel {
     pub(super) fn queue_write(
         &self,
         from: HandlerId,
-        writer: Writer,
+        writer: Writer<'_>,
         parts: &[Message<'_>],
         promise: Option<Completer<()>>,
     ) -> Result<bool> {
         let settings = &self.0.settings;
         settings.process.check()?;
-        let write = Write { from, body: self.body_of(parts), promise, waited: writer == Writer::Sender };
+        let is_sender = matches!(writer, Writer::Sender);
+        let write = Write { from, body: self.body_of(parts), promise, waited: is_sender };
         let is_inline = matches!(write.body, Body::Inline(..));
         let mut call = Call::Write(write);
 
         let mut locked = self.lock_for_write()?;
-        if writer != Writer::Callback {
+        if !matches!(writer, Writer::Callback) {
             locked.check_place(from)?;
         }
-        if writer == Writer::Sender && !self.is_writable() {
+        if is_sender && !self.is_writable() {
             return Ok(false);
         }
         if locked.is_past_hard_limit() {
@@ -126,7 +130,10 @@ impl Channel {
         } else if call.cost() > settings.options.hard_limit {
             mail.oversized = mail.oversized.max(call.cost());
         }
-        locked.post(call);
+        match writer {
+            Writer::Batch(is_late) if !is_late.load(Ordering::Relaxed) => locked.post_unannounced(call),
+            _ => locked.post(call),
+        }
         Ok(true)
     }
 

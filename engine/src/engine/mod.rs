@@ -1,6 +1,7 @@
 //! Puts it together: starts the loops, deals out work, and stops them again.
 
 mod driving;
+mod offloading;
 mod options;
 mod stopping;
 
@@ -11,6 +12,7 @@ use std::sync::{self, Arc};
 use std::thread::{self, JoinHandle};
 use std::{fmt, mem};
 
+use self::offloading::Pools;
 pub use self::options::EngineOptions;
 use self::stopping::Running;
 use crate::channel::TurnLimits;
@@ -47,6 +49,7 @@ pub struct Engine {
 
 struct Owned {
     threads: Mutex<Threads>,
+    pools: Arc<Pools>,
     /// The loop on the caller's thread, until it has ended. Locked for the length of a turn.
     driven: sync::Mutex<Option<(Reactor, Arc<Running>)>>,
 }
@@ -74,13 +77,14 @@ impl Engine {
         let limits = Limits { channel, accepts: options.accepts_per_turn, tasks: options.tasks_per_turn };
         let common = Common::new(options.memory_budget, options.descriptor_floor as RawFd, limits, hooks);
 
-        let (stopped, running) = Running::new();
+        let (loops_ended, running) = Running::new();
+        let (stopped, pools) = Pools::new(&loops_ended)?;
         let threads = Mutex::new(Threads { running: Some(running.clone()), started: Vec::new() });
         let driven = options.on_caller_thread.then(|| Reactor::new(0, &common, false)).transpose()?;
         let loops: Vec<_> = driven.iter().map(|reactor| reactor.handle().clone()).collect();
         loops.iter().for_each(EventLoop::drive_from_this_thread);
         let owned =
-            Some(Box::new(Owned { threads, driven: driven.map(|reactor| (reactor, running)).into() }));
+            Some(Box::new(Owned { threads, pools, driven: driven.map(|reactor| (reactor, running)).into() }));
 
         let mut engine = Self { options, common, loops, next_loop: AtomicUsize::new(0), stopped, owned };
         for index in engine.loops.len()..count {

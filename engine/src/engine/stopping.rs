@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use super::Engine;
 use crate::options::LONGEST_TIME;
-use crate::pipeline::blocking::ensure_may_block;
 use crate::{Completer, Error, ErrorKind, Promise, Result, is_loop_thread, log};
 
 /// How long past the deadline a loop may take to abort its channels before it counts as stuck.
@@ -41,6 +40,7 @@ impl Engine {
         accepting.chain(&self.loops).for_each(|event_loop| event_loop.stop(deadline));
         let running = threads.running.take();
         drop(threads);
+        self.owned()?.pools.stop_by(deadline);
         drop(running);
         Ok(())
     }
@@ -48,7 +48,7 @@ impl Engine {
     /// Blocks until the engine has stopped, and returns true; or until `timeout` has passed.
     /// A loop on the caller's thread runs meanwhile, if this is that thread.
     pub fn wait(&self, timeout: Duration) -> Result<bool> {
-        ensure_may_block("wait")?;
+        self.ensure_may_wait("wait")?;
         let (threads, mut timeout) = (&self.owned()?.threads, timeout);
         if self.loops.first().is_some_and(|first| first.is_driven_by_this_thread()) {
             let started = Instant::now();
@@ -59,6 +59,7 @@ impl Engine {
         if has_stopped {
             let ended = std::mem::take(&mut threads.lock().started);
             ended.into_iter().for_each(|(_, thread)| drop(thread.join()));
+            self.owned()?.pools.join();
         }
         Ok(has_stopped)
     }
@@ -71,7 +72,7 @@ impl Engine {
     /// [Requests a stop](Self::request_stop) and waits for it. Fails as timed out if a callback keeps
     /// its loop from ending; that thread is left to finish by itself.
     pub fn stop_within(&self, timeout: Duration) -> Result<()> {
-        ensure_may_block("stop")?;
+        self.ensure_may_wait("stop")?;
         self.request_stop(timeout)?;
         // If the thread that should turn the loop does not, this one has to end it.
         let end_here = || self.options.on_caller_thread && self.drive(GRACE).is_ok();
@@ -84,7 +85,7 @@ impl Engine {
         ))
     }
 
-    /// A promise that is kept once every loop has ended.
+    /// A promise that is kept once every loop and worker pool has ended.
     pub fn stopped(&self) -> Promise<()> {
         self.stopped.clone()
     }
@@ -105,7 +106,7 @@ impl Engine {
             }
             reactor.run_to_end();
         }
-        if !is_loop_thread()
+        if self.ensure_may_wait("stop").is_ok()
             && let Err(error) = self.stop_within(timeout)
         {
             log::warning!("{error}");

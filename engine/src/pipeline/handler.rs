@@ -145,6 +145,12 @@ pub trait Handler: Any + Send {
         false
     }
 
+    /// Whether this stage stands in for a handler on another thread, and so gets its timers as events.
+    #[doc(hidden)]
+    fn is_offloaded(&self) -> bool {
+        false
+    }
+
     /// An edit is removing the handler: returns the messages that it has queued and not dealt with,
     /// oldest first. They go on as if they had never reached it.
     fn give_back(&mut self) -> Vec<OwnedMessage> {

@@ -5,6 +5,7 @@
 //! returned. Whatever cannot be delivered yet waits in front of the stage that is to get it.
 
 mod adapters;
+mod away;
 mod batch;
 pub(crate) mod blocking;
 mod chain;
@@ -43,6 +44,7 @@ pub use promise::{Completer, Promise};
 pub use scanning::Frames;
 pub use time::IdleTimes;
 
+pub(crate) use away::Away;
 pub(crate) use batch::Batch;
 pub(crate) use chain::Chain;
 pub(crate) use editing::{Edit, Slot};

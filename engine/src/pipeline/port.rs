@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::CloseReason;
 use super::context::Passed;
 use super::send_buffer::SendBuffer;
 use super::stage::{Item, Progress, Waiting};
@@ -63,6 +64,11 @@ pub(crate) trait Host {
 
     /// Closes the channel because of `error`.
     fn close(&mut self, error: Error);
+
+    /// Keeps a handler's close behind writes of its own that have to wait, or hands the reason back.
+    fn postpone_close(&self, reason: CloseReason) -> Option<CloseReason> {
+        Some(reason)
+    }
 
     fn layout(&self) -> Arc<Layout>;
 

@@ -1,0 +1,250 @@
+//! One channel's way through a pool: its queue, the limits on that, and what happens next.
+//!
+//! One thread at a time *drives* a lane. Whoever changes its state while nobody does becomes the driver,
+//! and passes that role on to a worker or to a promise's callback whenever the lane has to wait for one.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::OffloadOptions;
+use super::calling::Reply;
+use super::parallel::{Dispatch, MakeHandler, Window};
+use super::pool::Pool;
+use super::queue::{Entry, Queue};
+use crate::channel::Fate;
+use crate::log::{self, Level};
+use crate::sync::{Mutex, MutexGuard};
+use crate::{CloseReason, ContextHandle, Error, ErrorKind, Handler, Hold, OwnedMessage, PauseGuard};
+
+/// The engine's budget is charged in steps, which spares a short queue a lock and an allocation.
+const CHARGE_STEP: usize = 16 << 10;
+
+pub(super) struct Lane {
+    pub(super) pool: Arc<Pool>,
+    pub(super) place: ContextHandle,
+    pub(super) options: OffloadOptions,
+    /// Present if messages run in parallel.
+    pub(super) make_handler: Option<MakeHandler>,
+    /// A full pool rejects messages, and does not pause the channel.
+    pub(super) rejects: bool,
+    pub(super) state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) queue: Queue,
+    pub(super) window: Window,
+    /// Absent while a worker has it.
+    pub(super) handler: Option<Box<dyn Handler>>,
+    /// The handler's own failure, on its way to the handlers after it.
+    pub(super) raising: Option<Error>,
+    is_driven: bool,
+    /// Nobody took a failure, so no more messages run.
+    pub(super) has_failed: bool,
+    /// The stage has left its pipeline.
+    pub(super) is_detached: bool,
+    hold: Option<Hold>,
+    /// With the number of entries at which it ends.
+    pause: Option<(PauseGuard, usize)>,
+    charged: usize,
+}
+
+/// What a stage may gather before it has to hand over.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Room {
+    pub(super) entries: usize,
+    pub(super) cost: usize,
+    /// The pool is full, and the channel has queued all that it may ahead.
+    pub(super) is_saturated: bool,
+}
+
+enum Step {
+    Release(Box<Reply>),
+    Dispatch(Dispatch),
+    Discard(Vec<OwnedMessage>),
+    AwaitWorker,
+    AwaitPeer,
+    Rest(Option<Hold>),
+}
+
+impl State {
+    fn entries(&self) -> usize {
+        self.queue.len() + self.window.len()
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.is_driven || self.entries() > 0
+    }
+
+    /// Ends the pause if the queue has shrunk enough. The guard is for dropping outside the lock.
+    #[inline]
+    pub(super) fn relieve(&mut self) -> Option<(PauseGuard, usize)> {
+        let entries = self.entries();
+        self.pause.take_if(|(_, resume_at)| entries <= *resume_at)
+    }
+}
+
+impl Lane {
+    pub(super) fn room(&self, state: &State) -> Room {
+        let OffloadOptions { queue_ahead, queue_limit, queue_bytes, .. } = self.options;
+        let shared = self.pool.room().max(queue_ahead.saturating_sub(state.entries()));
+        Room {
+            entries: queue_limit.saturating_sub(state.entries()).min(shared),
+            cost: queue_bytes.saturating_sub(state.queue.cost + state.window.cost),
+            is_saturated: shared == 0,
+        }
+    }
+
+    /// On the loop: queues what the stage has gathered, and pauses the channel if no more fits.
+    pub(super) fn accept(self: &Arc<Self>, batch: Queue) {
+        self.pool.queued.fetch_add(batch.messages, Relaxed);
+        let (channel, mut state) = (self.place.channel(), self.state.lock());
+        state.queue.append(batch);
+        if state.hold.is_none() {
+            state.hold = channel.hold().ok();
+        }
+        let (room, entries) = (self.room(&state), state.entries());
+        let is_full =
+            entries >= self.options.queue_limit || room.cost == 0 || room.is_saturated && !self.rejects;
+        if is_full && state.pause.is_none() {
+            // It waits for its own queue only, so it needs no word from the rest of the pool.
+            state.pause = channel.pause_guard().ok().map(|guard| (guard, entries / 2));
+        }
+        self.charge(&mut state);
+        self.kick(state);
+    }
+
+    pub(super) fn charge(&self, state: &mut State) {
+        let cost = state.queue.cost + state.window.cost;
+        // Nothing else counts for a closed channel, and there can be any number of those.
+        let is_exact = cost == 0 || state.is_detached;
+        if cost != state.charged && (is_exact || cost.abs_diff(state.charged) >= CHARGE_STEP) {
+            self.place.channel().account_queued(std::mem::replace(&mut state.charged, cost), cost);
+        }
+    }
+
+    pub(super) fn take_messages(&self, state: &mut State) -> Vec<OwnedMessage> {
+        self.pool.queued.fetch_sub(state.queue.messages, Relaxed);
+        state.queue.take_messages()
+    }
+
+    /// What becomes of the messages that have not begun.
+    #[inline]
+    pub(super) fn fate(&self, state: &State) -> Fate {
+        match self.place.fate_of_messages() {
+            _ if state.has_failed || self.pool.is_cut.load(Relaxed) => Fate::Dropped,
+            Fate::GivenBack if state.is_detached => Fate::Dropped,
+            fate => fate,
+        }
+    }
+
+    /// Follows a change of `state`.
+    pub(super) fn kick(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        if !std::mem::replace(&mut state.is_driven, true) {
+            drop(state);
+            self.drive();
+        }
+    }
+
+    /// For the driver: does all that needs no worker.
+    pub(super) fn drive(self: &Arc<Self>) {
+        while self.pool.process.is_current() {
+            let mut state = self.state.lock();
+            let step = self.next_step(&mut state);
+            let pause = state.relieve();
+            self.charge(&mut state);
+            drop(state);
+            drop(pause);
+            match step {
+                Step::Release(mut reply) => {
+                    reply.release(&self.place);
+                    if let Some(error) = reply.failure {
+                        return self.raise(error);
+                    }
+                }
+                Step::Dispatch(dispatch) => self.dispatch(dispatch),
+                Step::Discard(messages) => {
+                    messages.into_iter().for_each(log::discard);
+                    self.close_if_cut();
+                }
+                Step::AwaitWorker => {
+                    let lane = self.clone();
+                    return self.pool.push(None, Box::new(move |worker| lane.take_turn(worker)));
+                }
+                Step::AwaitPeer => {
+                    let (lane, room) = (self.clone(), self.place.channel().writable());
+                    if room.and_then(|room| room.on_done(move |_| lane.drive())).is_ok() {
+                        return;
+                    }
+                }
+                Step::Rest(hold) => return drop(hold),
+            }
+        }
+    }
+
+    fn next_step(&self, state: &mut State) -> Step {
+        loop {
+            if let Some(reply) = state.window.pop_finished() {
+                return Step::Release(reply);
+            }
+            match state.queue.front() {
+                Some(Entry::Rejected(_)) => {
+                    if let Some((Entry::Rejected(reply), _)) = state.queue.pop() {
+                        state.window.push_finished(reply);
+                    }
+                    continue;
+                }
+                Some(Entry::Event(event)) if state.window.is_clear(event.is_last()) => {
+                    return Step::AwaitWorker;
+                }
+                Some(Entry::Inline(..) | Entry::Kept(_)) => match self.fate(state) {
+                    Fate::Dropped => return Step::Discard(self.take_messages(state)),
+                    Fate::Delayed if state.window.len() == 0 => return Step::AwaitPeer,
+                    Fate::Delivered if self.make_handler.is_none() => return Step::AwaitWorker,
+                    Fate::Delivered if state.window.len() < self.options.window => {
+                        return Step::Dispatch(self.admit(state));
+                    }
+                    _ => {}
+                },
+                _ => {}
+            }
+            state.is_driven = false;
+            if state.is_busy() {
+                return Step::Rest(None);
+            }
+            // An idle connection holds no buffer.
+            state.queue = Queue::default();
+            state.window.shrink();
+            return Step::Rest(state.hold.take());
+        }
+    }
+
+    /// The channel of another engine would go on with a gap in its replies.
+    pub(super) fn close_if_cut(&self) {
+        if self.pool.is_cut.load(Relaxed) {
+            let _ = self.place.channel().close_with(CloseReason::EngineStopped);
+        }
+    }
+
+    /// Offers a failure to the handlers after this one. Nothing more happens until they have answered.
+    fn raise(self: &Arc<Self>, error: Error) {
+        self.state.lock().raising = Some(error.clone());
+        let (lane, verdict) = (self.clone(), self.place.raise(error));
+        let go_on = move |is_taken: crate::Result<bool>| {
+            let mut state = lane.state.lock();
+            state.has_failed |= !matches!(is_taken, Ok(true));
+            let error = state.raising.take();
+            drop(state);
+            if let (Err(_), Some(error)) = (is_taken, error) {
+                // A write that lost the race with a close is nobody's fault.
+                let level = if error.kind() == ErrorKind::Closed { Level::Debug } else { Level::Error };
+                log::write(level, Some(&error), format_args!("{}: {error}", lane.place.channel()));
+            }
+            lane.drive();
+        };
+        match verdict {
+            Ok(verdict) => drop(verdict.on_done(go_on)),
+            Err(too_late) => go_on(Err(too_late)),
+        }
+    }
+}
