@@ -55,6 +55,6 @@ pub use pipeline::{
     Interests, Message, MessageKind, OwnedMessage, Payload, Postponed, Promise, decoder, encoder,
     is_loop_thread, on_message,
 };
-pub use runtime::{Connecting, EventLoop, Hooks, Listener, ListenerOptions};
+pub use runtime::{Connecting, Datagram, EventLoop, Hooks, Listener, ListenerOptions, UdpOptions};
 pub use stats::Stats;
 pub use sys::{Address, IntoAddress};

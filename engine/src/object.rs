@@ -10,6 +10,7 @@ pub struct Object(Arc<Named<dyn Any + Send + Sync>>);
 
 struct Named<T: ?Sized> {
     type_name: fn(&dyn Any) -> String,
+    size: usize,
     value: T,
 }
 
@@ -22,13 +23,24 @@ pub trait Foreign: Any + Send + Sync {
 impl Object {
     /// Wraps `value`.
     pub fn new<T: Any + Send + Sync>(value: T) -> Self {
-        Self(Arc::new(Named { type_name: |_| type_name::<T>().to_owned(), value }))
+        Self::sized(value, 0)
+    }
+
+    /// Wraps a value that holds `size` bytes, which count towards the limits of the queues that it waits in.
+    pub fn sized<T: Any + Send + Sync>(value: T, size: usize) -> Self {
+        Self(Arc::new(Named { type_name: |_| type_name::<T>().to_owned(), size, value }))
+    }
+
+    /// The size that it was [given](Self::sized), or 0.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.0.size
     }
 
     /// Wraps a value that names its own type.
     pub fn foreign<T: Foreign>(value: T) -> Self {
         let type_name = |value: &dyn Any| value.downcast_ref().map(T::type_name).unwrap_or_default();
-        Self(Arc::new(Named { type_name, value }))
+        Self(Arc::new(Named { type_name, size: 0, value }))
     }
 
     /// The value, if it is a `T`.

@@ -122,7 +122,7 @@ impl Held {
     /// Its bytes in memory, and in a file.
     fn size(&self) -> (usize, usize) {
         match self {
-            Self::Message(_, message) => (message.as_message().bytes().len().max(SMALLEST_COST), 0),
+            Self::Message(_, message) => (message.as_message().size().max(SMALLEST_COST), 0),
             Self::File(file) => (0, file.len() as usize),
             Self::Start | Self::Promise(_) => (0, 0),
         }

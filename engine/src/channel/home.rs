@@ -25,9 +25,18 @@ pub(crate) struct Settings {
     pub(crate) options: ConnectionOptions,
     /// Only accepted channels stop reading at the pause mark, or two peers could wait for each other.
     pub(crate) accepted: bool,
+    /// The transport carries datagrams. A channel that counts as accepted is then bound, for any peer.
+    pub(crate) datagrams: bool,
     pub(crate) home: Arc<dyn Home>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) counters: Arc<Counters>,
     pub(crate) groups: Arc<Directory>,
     pub(crate) process: Process,
+}
+
+impl Settings {
+    /// Whether many peers share the channel, so that no error which one of them causes may close it.
+    pub(super) fn survives_errors(&self) -> bool {
+        self.datagrams && self.accepted
+    }
 }

@@ -104,6 +104,7 @@ impl Rig {
         let settings = Settings {
             options: ConnectionOptions { low_water_mark: 0, high_water_mark: 100, ..Default::default() },
             accepted: true,
+            datagrams: false,
             home: bell.clone(),
             budget: Budget::new(usize::MAX),
             counters: Arc::default(),

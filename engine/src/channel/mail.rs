@@ -63,7 +63,7 @@ impl Call {
     pub(super) fn cost(&self) -> usize {
         let size = |message: &OwnedMessage| match message.as_message() {
             message if message.file().is_some() => FILE_COST,
-            message => message.bytes().len(),
+            message => message.size(),
         };
         SMALLEST_COST.max(match self {
             Self::Write(Write { body: Body::Inline(len, _), .. }) => *len,
@@ -135,7 +135,7 @@ impl Mail {
         self.cut_span();
         self.cost += call.cost();
         if let Call::Pass(_, Item::Message(message)) = &call {
-            self.passed_bytes += message.as_message().bytes().len();
+            self.passed_bytes += message.as_message().size();
         }
         self.calls.push_back(call);
         let size = self.bytes.len() + self.passed_bytes + self.calls.len() * size_of::<Call>();

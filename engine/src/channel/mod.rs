@@ -48,4 +48,4 @@ pub(crate) use connection::{Connection, Outcome, Readiness, TurnLimits, Workspac
 pub(crate) use group::Directory;
 pub(crate) use home::{Home, Settings};
 pub(crate) use timer::{Scheduled, TimerQueue};
-pub(crate) use transport::{Activity, Transport};
+pub(crate) use transport::{Activity, Received, Transport};

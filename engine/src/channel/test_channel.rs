@@ -60,6 +60,7 @@ impl TestChannel {
         let settings = Settings {
             options,
             accepted: true,
+            datagrams: false,
             home: home.clone(),
             budget,
             counters,

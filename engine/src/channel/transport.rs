@@ -1,11 +1,12 @@
 //! The stream of bytes under a channel.
 
+use std::collections::VecDeque;
 use std::io::{self, IoSlice};
-
+use std::ops::Range;
 use std::time::Duration;
 
-use crate::Error;
-use crate::pipeline::{FileRegion, Message};
+use crate::pipeline::{FileRegion, Item, Message};
+use crate::{Error, Result};
 
 /// What the kernel knows of a connection's traffic.
 #[derive(Clone, Copy)]
@@ -49,6 +50,16 @@ pub(crate) trait Transport {
     /// Releases the stream; `reset` tells the peer that it is incomplete.
     fn close(&mut self, reset: bool);
 
+    /// In place of `receive`, for a channel of datagrams: adds the next few, and the errors among them.
+    fn receive_datagrams(&mut self, _items: &mut VecDeque<Item>) -> Received {
+        Received::NOTHING
+    }
+
+    /// Whether these bytes, which `send` has taken, have left. A datagram can be refused on its own.
+    fn outcome(&self, _bytes: &Range<u64>) -> Result<()> {
+        Ok(())
+    }
+
     /// Offers a message that no handler took. Returns whether it was wanted.
     fn collect_message(&mut self, _message: &Message<'_>) -> bool {
         false
@@ -58,4 +69,14 @@ pub(crate) trait Transport {
     fn collect_error(&mut self, _error: &Error) -> bool {
         false
     }
+}
+
+/// What came of receiving datagrams.
+pub(crate) struct Received {
+    pub(crate) bytes: usize,
+    pub(crate) is_drained: bool,
+}
+
+impl Received {
+    pub(crate) const NOTHING: Self = Self { bytes: 0, is_drained: true };
 }

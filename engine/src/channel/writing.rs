@@ -119,6 +119,10 @@ impl Channel {
             return Ok(false);
         }
         if locked.is_past_hard_limit() {
+            if settings.datagrams {
+                drop(locked);
+                return Err(self.too_full());
+            }
             locked.end(Phase::Aborting, CloseReason::SlowConsumer);
             return Err(self.too_slow());
         }
@@ -159,6 +163,11 @@ impl Channel {
             ErrorKind::SlowConsumer,
             format!("the backlog of {self} is past its hard_limit of {limit} bytes"),
         )
+    }
+
+    /// A datagram that is refused leaves no gap in a stream, so its channel goes on.
+    pub(super) fn too_full(&self) -> Error {
+        Error::new(ErrorKind::Overloaded, self.too_slow().message())
     }
 
     /// The loop's side of the backlog has changed. Returns whether that made the channel unwritable.
@@ -219,6 +228,6 @@ impl Locked<'_> {
         let in_mail = state.mail.as_ref().map_or(0, |mail| mail.oversized);
         let (oversized, in_files) = state.extras.as_ref().map_or((0, 0), |it| (it.oversized, it.file_bytes));
         state.backlog().saturating_sub(in_mail.max(oversized) + in_files) > settings.options.hard_limit
-            && (state.blocked || settings.budget.is_exceeded())
+            && (state.blocked || settings.datagrams || settings.budget.is_exceeded())
     }
 }

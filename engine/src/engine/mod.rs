@@ -20,7 +20,7 @@ use crate::options::Options;
 use crate::runtime::{Bound, Common, Limits, Reactor};
 use crate::sync::Mutex;
 use crate::{Connecting, ConnectionOptions, Error, EventLoop, Hooks, IntoAddress, Listener, ListenerOptions};
-use crate::{Group, Pipeline, Promise, Result, Stats, log, sys};
+use crate::{Group, Pipeline, Promise, Result, Stats, UdpOptions, log, sys};
 
 /// A group of event loops. Dropping it [stops](Self::stop) it.
 ///
@@ -207,6 +207,26 @@ impl Engine {
         setup: impl FnOnce(&Pipeline) -> Result<()>,
     ) -> Result<Connecting> {
         self.next_loop().adopt(socket, options, setup)
+    }
+
+    /// Binds a UDP socket on the next loop; see [`EventLoop::bind_udp`].
+    pub fn bind_udp(
+        &self,
+        address: impl IntoAddress,
+        options: UdpOptions,
+        setup: impl FnOnce(&Pipeline) -> Result<()>,
+    ) -> Result<Connecting> {
+        self.next_loop().bind_udp(address, options, setup)
+    }
+
+    /// Connects a UDP socket on the next loop; see [`EventLoop::connect_udp`].
+    pub fn connect_udp(
+        &self,
+        address: impl IntoAddress,
+        options: UdpOptions,
+        setup: impl FnOnce(&Pipeline) -> Result<()>,
+    ) -> Result<Connecting> {
+        self.next_loop().connect_udp(address, options, setup)
     }
 
     /// Connects with default options, from the next loop; see [`EventLoop::connect`].

@@ -37,7 +37,7 @@ impl Chain {
             }
         };
         let index = match slot {
-            Slot::First => 0,
+            Slot::First => self.index_of(HandlerId::HEAD).map_or(0, |head| head + 1),
             Slot::Last => self.stages.len(),
             Slot::Before(id) => self.known(id),
             Slot::After(id) | Slot::InsteadOf(id) => self.known(id) + 1,
@@ -62,6 +62,13 @@ impl Chain {
             self.forward_own(wire, index + 1, returned.passed);
         }
         Ok(())
+    }
+
+    /// Puts a handler of the transport's in front of all others, for good. The layout does not list it.
+    pub(crate) fn set_head(&mut self, handler: Box<dyn Handler>) {
+        self.change_stages(|stages| {
+            stages.insert(0, Stage::new(HandlerId::HEAD, handler.interests(), handler))
+        });
     }
 
     /// Takes what a new stage at `index` must see: what waits there and, for a decoder, all that the

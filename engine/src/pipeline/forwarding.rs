@@ -82,7 +82,7 @@ impl Chain {
     }
 
     #[inline(never)]
-    fn forward_queue(&mut self, wire: &mut Wire<'_>, to: usize, first: Option<&Message<'_>>) {
+    pub(crate) fn forward_queue(&mut self, wire: &mut Wire<'_>, to: usize, first: Option<&Message<'_>>) {
         let spare = wire.port.spare_queues.pop().unwrap_or_default();
         let mut rest = std::mem::replace(&mut wire.port.passed, spare);
         if let Some(first) = first {

@@ -53,6 +53,12 @@ impl<'a> Message<'a> {
         self.object
     }
 
+    /// How many bytes the message holds, itself or in its [object](Object::sized).
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.object.map_or(self.bytes.len(), Object::size)
+    }
+
     /// What the message holds.
     #[inline]
     pub fn kind(&self) -> MessageKind {

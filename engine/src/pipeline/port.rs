@@ -144,7 +144,7 @@ pub(crate) struct Port {
     pub(super) scratch: (Vec<u8>, MessageKind),
     pub(super) object: Option<Object>,
     /// Whatever else the running callback has passed on.
-    pub(super) passed: VecDeque<Item>,
+    pub(crate) passed: VecDeque<Item>,
     /// Emptied containers, so that steady traffic allocates nothing.
     pub(super) spare_scratch: Vec<Vec<u8>>,
     pub(super) spare_queues: Vec<VecDeque<Item>>,

@@ -128,7 +128,7 @@ impl Waiting {
 
 impl Item {
     fn size(&self) -> usize {
-        let payload = if let Self::Message(message) = self { message.as_message().bytes().len() } else { 0 };
+        let payload = if let Self::Message(message) = self { message.as_message().size() } else { 0 };
         size_of::<Self>() + payload
     }
 }

@@ -8,7 +8,7 @@ use socket2::Socket;
 use super::connector::Connector;
 use super::event_loop::stopped;
 use super::tasks::Task;
-use super::{EventLoop, adopting};
+use super::{EventLoop, UdpOptions, adopting};
 use crate::options::Options;
 use crate::{Address, Channel, ConnectionOptions, IntoAddress, Pipeline, Promise, Result};
 
@@ -56,7 +56,7 @@ impl EventLoop {
         let address = address.into_address()?;
         options.validate()?;
         self.0.common.check_running()?;
-        Ok(self.start(address, None, options, setup))
+        Ok(self.start(self.new_channel(address, options, false, false), None, None, setup))
     }
 
     /// Like [`connect`](Self::connect), with a socket that is connected already. The channel behaves as
@@ -72,23 +72,34 @@ impl EventLoop {
         options.validate()?;
         self.0.common.check_running()?;
         let socket = adopting::adopt(socket.as_raw_fd(), false, &options, &self.0.common)?;
-        Ok(self.start(Address::from_system(&socket.peer_addr()?), Some(socket), options, setup))
+        let channel = self.new_channel(Address::from_system(&socket.peer_addr()?), options, true, false);
+        Ok(self.start(channel, Some(socket), None, setup))
     }
 
-    fn start(
+    pub(super) fn new_channel(
         &self,
-        address: Address,
-        adopted: Option<Socket>,
+        peer: Address,
         options: ConnectionOptions,
+        accepted: bool,
+        datagrams: bool,
+    ) -> Channel {
+        Channel::new(self.settings(options, accepted, datagrams), peer)
+    }
+
+    pub(super) fn start(
+        &self,
+        channel: Channel,
+        adopted: Option<Socket>,
+        udp: Option<UdpOptions>,
         setup: impl FnOnce(&Pipeline) -> Result<()>,
     ) -> Connecting {
-        let deadline = Instant::now() + options.connect_timeout;
-        let channel = Channel::new(self.settings(options, adopted.is_some()), address.clone());
+        let deadline = Instant::now() + channel.settings().options.connect_timeout;
+        let address = channel.peer_address().expect("this process has just made the channel");
         let to_abort = channel.clone();
         let (promise, opening) =
             Promise::on_loop(self.0.clone(), Some(Box::new(move || drop(to_abort.abort()))));
 
-        let connector = Box::new(Connector::new(channel.clone(), opening, address, adopted, deadline));
+        let connector = Box::new(Connector::new(channel.clone(), opening, address, adopted, udp, deadline));
         if let Err(error) = channel.set_up(setup) {
             connector.fail(error);
         } else if let Err(connector) = self.0.inbox.push_with(connector, Task::Connect) {

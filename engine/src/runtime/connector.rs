@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use mio::Registry;
 use socket2::Socket;
 
+use super::reactor::Entry;
 use super::tasks::Task;
+use super::udp::{self, UdpConnection, UdpOptions};
 use super::{EventLoop, socket_options, stream};
 use crate::channel::Connection;
 use crate::sys::descriptor;
@@ -27,6 +29,7 @@ pub(super) struct Connector {
     untried: Option<Result<VecDeque<Address>>>,
     /// A socket of the host's, which stands in for the first attempt.
     adopted: Option<Socket>,
+    udp: Option<UdpOptions>,
     attempt: Option<(Address, Socket)>,
     failures: Vec<(Address, io::Error)>,
     /// When to give up the attempt, or to retry.
@@ -46,6 +49,7 @@ impl Connector {
         opening: Completer<Channel>,
         target: Address,
         adopted: Option<Socket>,
+        udp: Option<UdpOptions>,
         deadline: Instant,
     ) -> Self {
         let untried = (!matches!(target, Address::Name(..))).then(|| Ok([target.clone()].into()));
@@ -55,6 +59,7 @@ impl Connector {
             target,
             untried,
             adopted,
+            udp,
             attempt: None,
             failures: Vec::new(),
             next_step: deadline,
@@ -79,7 +84,10 @@ impl Connector {
         self.untried = started.err().map(Err);
     }
 
-    pub(super) fn set_resolved(&mut self, found: Result<Vec<Address>>) {
+    pub(super) fn set_resolved(&mut self, mut found: Result<Vec<Address>>) {
+        if let (Ok(addresses), Some(_)) = (&mut found, &self.udp) {
+            udp::prefer_ipv4(addresses);
+        }
         self.untried = Some(found.map(VecDeque::from));
     }
 
@@ -120,7 +128,11 @@ impl Connector {
             let Some(address) = untried.pop_front() else { return Progress::Failed(self.summarise()) };
             // An address that never answers must leave time for the others.
             self.next_step = now + (self.deadline - now) / (untried.len() as u32 + 1);
-            let socket = self.adopted.take().map_or_else(|| dial(&address, &self.channel, floor), Ok);
+            let socket = match (self.adopted.take(), &self.udp) {
+                (Some(socket), _) => Ok(socket),
+                (None, Some(options)) => udp::connect(&address, options, floor),
+                (None, None) => dial(&address, &self.channel, floor),
+            };
             match socket.and_then(|socket| stream::register(registry, &socket, slot).map(|()| socket)) {
                 Ok(socket) => self.attempt = Some((address, socket)),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
@@ -135,6 +147,11 @@ impl Connector {
 
     /// Whether the attempt has succeeded; if so, the channel learns its addresses.
     fn check(&self, socket: &Socket, now: Instant) -> io::Result<bool> {
+        if self.udp.is_some() && self.channel.settings().accepted {
+            // A bound socket has no peer.
+            self.channel.set_connected(None, Arc::new(self.target.clone()), Some(Lent::new(socket)));
+            return Ok(true);
+        }
         let Ok(peer) = socket.peer_addr() else {
             return match socket.take_error()? {
                 Some(error) => Err(error),
@@ -171,13 +188,17 @@ impl Connector {
         error.with_message(format!("cannot connect to {}: {}", self.target, each.join("; ")))
     }
 
-    /// Returns `None` if the connect was cancelled at the last moment.
-    pub(super) fn into_connection(self) -> Option<Connection> {
-        if self.opening.commit() {
-            return Some(Connection::new(self.channel, Some(self.opening)));
+    /// Gives the socket back if the connect was cancelled at the last moment.
+    pub(super) fn into_entry(self, socket: Socket) -> Result<Entry, Socket> {
+        if !self.opening.commit() {
+            self.fail(Error::new(ErrorKind::Cancelled, "cancelled"));
+            return Err(socket);
         }
-        self.fail(Error::new(ErrorKind::Cancelled, "cancelled"));
-        None
+        let connection = Connection::new(self.channel, Some(self.opening));
+        Ok(match &self.udp {
+            Some(options) => Entry::Udp(Box::new(UdpConnection::new(connection, socket, options))),
+            None => Entry::Open(connection, Some(socket)),
+        })
     }
 
     pub(super) fn fail(self, error: Error) {

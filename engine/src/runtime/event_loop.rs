@@ -152,11 +152,25 @@ impl EventLoop {
         self.0.inbox.push(task).map_err(|_| stopped())
     }
 
-    pub(super) fn settings(&self, options: ConnectionOptions, accepted: bool) -> Arc<Settings> {
+    pub(super) fn settings(
+        &self,
+        options: ConnectionOptions,
+        accepted: bool,
+        datagrams: bool,
+    ) -> Arc<Settings> {
         let Common { budget, counters, groups, process, .. } = &*self.0.common;
         let (budget, counters, groups, process) =
             (budget.clone(), counters.clone(), groups.clone(), *process);
-        Arc::new(Settings { options, accepted, home: self.0.clone(), budget, counters, groups, process })
+        Arc::new(Settings {
+            options,
+            accepted,
+            datagrams,
+            home: self.0.clone(),
+            budget,
+            counters,
+            groups,
+            process,
+        })
     }
 }
 

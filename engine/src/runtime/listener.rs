@@ -87,7 +87,8 @@ impl Bound {
             (self.address.clone(), self.options.clone(), self.applied.clone());
         let listener =
             Listener(Arc::new(Shared { address, options, connection_options, home: home.clone(), closed }));
-        let workers = workers.iter().map(|it| (it.clone(), it.settings(connection.clone(), true))).collect();
+        let workers =
+            workers.iter().map(|it| (it.clone(), it.settings(connection.clone(), true, false))).collect();
         let service = Service { setup: Box::new(setup), workers, inherits_options: self.hands_options_down };
         let acceptor =
             Acceptor::new(self, listener.clone(), service, home.0.common.descriptor_floor, completer);

@@ -16,11 +16,13 @@ mod resolver;
 mod socket_options;
 mod stream;
 mod tasks;
+mod udp;
 
 pub use connect::Connecting;
 pub use event_loop::EventLoop;
 pub use hooks::Hooks;
 pub use listener::{Listener, ListenerOptions};
+pub use udp::{Datagram, UdpOptions};
 
 pub(crate) use binding::Bound;
 pub(crate) use event_loop::{Common, Limits};

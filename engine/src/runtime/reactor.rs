@@ -14,11 +14,12 @@ use super::acceptor::Acceptor;
 use super::connector::{Connector, Progress};
 use super::stream::{self, Stream};
 use super::tasks::{LoopTimer, Task};
+use super::udp::{Rooms, UdpConnection};
 use super::{Common, EventLoop};
 use crate::channel::{Connection, Outcome, Readiness, TimerQueue, Transport, Workspace};
 use crate::log::{self, Level};
 use crate::pipeline::blocking::InLoop;
-use crate::{CloseReason, Error, Result, buffer, catch_panic};
+use crate::{Channel, CloseReason, Error, Result, buffer, catch_panic};
 
 const WAKER: Token = Token(usize::MAX);
 const EVENTS_PER_POLL: usize = 1024;
@@ -30,6 +31,7 @@ const TRIM_POOL_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) enum Entry {
     Open(Connection, Option<Socket>),
+    Udp(Box<UdpConnection>),
     Connecting(Box<Connector>),
     Listening(Box<Acceptor>),
 }
@@ -39,6 +41,7 @@ impl Entry {
     pub(super) fn deadline(&self, workspace: &Workspace) -> Option<Instant> {
         match self {
             Self::Open(connection, _) => connection.deadline(&workspace.clock),
+            Self::Udp(udp) => udp.connection.deadline(&workspace.clock),
             Self::Connecting(connector) => Some(connector.next_step()),
             Self::Listening(acceptor) => acceptor.retry_at,
         }
@@ -52,6 +55,7 @@ pub(crate) struct Reactor {
     pub(super) poll: Poll,
     pub(super) entries: Slab<Entry>,
     pub(super) workspace: Workspace,
+    rooms: Rooms,
     /// Each entry's deadline, with its slot.
     deadlines: BTreeSet<(Instant, usize)>,
     pub(super) timers: TimerQueue<LoopTimer>,
@@ -87,6 +91,7 @@ impl Reactor {
             poll,
             entries: Slab::new(),
             workspace: Workspace::new(common.limits.channel, Instant::now()),
+            rooms: Rooms::default(),
             deadlines: BTreeSet::new(),
             timers: TimerQueue::default(),
             unfinished: Vec::new(),
@@ -302,18 +307,21 @@ impl Reactor {
                 let mut stream = Stream { socket, registry, process };
                 catch_panic(|| Ok(connection.visit(&mut stream, &mut self.workspace, ready))).unwrap_or_else(
                     |error| {
-                        // A fault of the engine's own. It should still cost no other connection anything.
-                        log::write(
-                            Level::Error,
-                            Some(&error),
-                            format_args!("{}: {error}", connection.channel()),
-                        );
-                        connection.channel().abandon(CloseReason::Error(error));
+                        abandon(connection.channel(), error);
                         stream.close(true);
                         self.workspace.reset();
                         Outcome::Closed
                     },
                 )
+            }
+            Entry::Udp(udp) => {
+                let visit = || Ok(udp.visit((registry, slot), &mut self.rooms, &mut self.workspace, ready));
+                catch_panic(visit).unwrap_or_else(|error| {
+                    abandon(udp.connection.channel(), error);
+                    udp.close_socket(registry);
+                    self.workspace.reset();
+                    Outcome::Closed
+                })
             }
             Entry::Listening(acceptor) => acceptor.accept(self.common.limits.accepts, now),
             Entry::Connecting(connector) => {
@@ -340,12 +348,19 @@ impl Reactor {
         let Entry::Connecting(connector) = self.remove(slot) else { return };
         match result {
             Err(error) => connector.fail(error),
-            Ok(socket) => match connector.into_connection() {
+            Ok(socket) => match connector.into_entry(socket) {
                 // The slab hands out the slot that was freed last, which the socket is registered with.
-                Some(connection) => self.insert(Entry::Open(connection, Some(socket)), Readiness::all()),
-                None if self.is_inherited() => {}
-                None => stream::deregister(self.poll.registry(), &socket),
+                Ok(entry) => self.insert(entry, Readiness::all()),
+                Err(_) if self.is_inherited() => {}
+                Err(socket) => stream::deregister(self.poll.registry(), &socket),
             },
         }
     }
+}
+
+/// For a fault of the engine's own, which should still cost no other connection anything.
+#[cold]
+fn abandon(channel: &Channel, error: Error) {
+    log::write(Level::Error, Some(&error), format_args!("{channel}: {error}"));
+    channel.abandon(CloseReason::Error(error));
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use socket2::{Socket, TcpKeepalive};
+use socket2::{Socket, TcpKeepalive, Type};
 
 use crate::sys::socket::is_unix;
 use crate::{Channel, ConnectionOptions, Error, Result};
@@ -44,7 +44,7 @@ pub(super) fn read_back(socket: &Socket, asked: &ConnectionOptions) -> io::Resul
         no_delay: false,
         ..asked.clone()
     };
-    if !is_unix(socket) {
+    if !is_unix(socket) && socket.r#type()? == Type::STREAM {
         applied.no_delay = socket.tcp_nodelay()?;
         applied.keepalive_idle = socket.tcp_keepalive_time()?;
         applied.keepalive_interval = socket.tcp_keepalive_interval()?;

@@ -124,6 +124,7 @@ impl Reactor {
     fn channels(&self) -> Vec<(usize, Channel)> {
         let channel_of = |(slot, entry): (usize, &Entry)| match entry {
             Entry::Open(connection, _) => Some((slot, connection.channel().clone())),
+            Entry::Udp(udp) => Some((slot, udp.connection.channel().clone())),
             Entry::Connecting(connector) => Some((slot, connector.channel.clone())),
             Entry::Listening(_) => None,
         };

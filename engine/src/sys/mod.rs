@@ -1,6 +1,7 @@
 //! The operating system: the only home of libc calls.
 
 mod address;
+pub(crate) mod datagram;
 pub(crate) mod descriptor;
 pub(crate) mod file;
 pub(crate) mod fork;

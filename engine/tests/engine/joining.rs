@@ -175,7 +175,6 @@ fn what_followed_a_header_goes_to_a_target_that_is_still_connecting() {
 }
 
 #[test]
-#[ignore]
 fn a_half_close_from_before_the_join_carries_over() {
     let (log, (listener, target)) = (Log::default(), plain_listener());
     let recorded = log.clone();

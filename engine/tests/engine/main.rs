@@ -23,4 +23,5 @@ mod reading;
 mod requests;
 mod stopping;
 mod timers;
+mod udp;
 mod vectors;

@@ -43,6 +43,8 @@ impl Visit<'_> {
         }
         if has_edited {
             self.io.link.flags |= Flags::EDITED;
+            // A new handler has yet to hear of it.
+            self.io.link.flags -= Flags::TOLD_INPUT_CLOSED;
             self.io.channel.share_layout(self.layouts);
         }
         if had_writes {
@@ -90,7 +92,9 @@ impl Visit<'_> {
             Call::Raise(raised) => {
                 let (at, error, is_taken) = *raised;
                 let (chain, mut wire) = self.wired();
-                is_taken.complete(Ok(chain.raise_at(&mut wire, at, error)));
+                is_taken.complete(Ok(
+                    chain.raise_at(&mut wire, at, error) || self.io.settings().survives_errors()
+                ));
             }
             Call::EndHandshake(at) => self.io.end_handshake(at),
             Call::Flush => {
@@ -122,7 +126,8 @@ impl Visit<'_> {
         };
         let admitted = match self.io.is(Flags::DROPS_WRITES) {
             true => Err(self.io.channel.refusal()),
-            false => self.io.begin_message(self.port, !waited),
+            // A datagram was held to the limit at the call, where its writer could hear of it.
+            false => self.io.begin_message(self.port, !waited && !self.io.settings().datagrams),
         };
         match (admitted, promise) {
             (Ok(()), promise) => {
@@ -191,7 +196,9 @@ impl Visit<'_> {
             if !may_offer {
                 wire.host.unhandled_error(&error, true);
             }
-            if !(may_offer && chain.raise_at(&mut wire, at, error.clone())) {
+            if !(may_offer && chain.raise_at(&mut wire, at, error.clone())
+                || self.io.settings().survives_errors())
+            {
                 self.io.link.flags |= Flags::DROPS_WRITES;
                 self.io.blame(CloseReason::Error(error));
             }

@@ -90,6 +90,10 @@ impl Visit<'_> {
     fn stop_reading(&mut self) {
         if !self.io.is(Flags::CLOSING) {
             self.io.link.flags |= Flags::CLOSING;
+            if self.io.settings().datagrams {
+                // There is no peer's end to wait for.
+                self.io.link.flags |= Flags::GOT_FIN;
+            }
             self.io.link.rare().watch = None;
             self.chain.discard_messages();
         }

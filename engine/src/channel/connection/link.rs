@@ -288,7 +288,7 @@ impl Host for Io<'_> {
         if !self.transport.collect_error(error) {
             log::write(level, Some(error), format_args!("{}: {error}", self.channel));
         }
-        if closes {
+        if closes && !self.settings().survives_errors() {
             self.close(error.clone());
         }
     }

@@ -5,6 +5,7 @@ mod activity;
 mod broadcasts;
 mod calls;
 mod closing;
+mod datagrams;
 mod deadlines;
 mod gating;
 mod handshakes;
@@ -20,7 +21,7 @@ use super::clock::Clock;
 use super::mail::Mail;
 use super::shared::VISITED;
 use super::{Channel, Transport};
-use crate::pipeline::{Chain, Completer, LayoutCache, Port, Signals, Wire};
+use crate::pipeline::{Chain, Completer, Handler, LayoutCache, Port, Signals, Wire};
 
 const INPUT_BUFFER_SIZE: usize = 512 * 1024;
 
@@ -106,6 +107,11 @@ impl Connection {
             link.rare().opening = opening;
         }
         Self { channel, chain: Chain::default(), link }
+    }
+
+    /// Before the first visit: adds a handler that no edit can reach, next to the transport.
+    pub(crate) fn set_head(&mut self, handler: Box<dyn Handler>) {
+        self.chain.set_head(handler);
     }
 
     pub(crate) fn channel(&self) -> &Channel {

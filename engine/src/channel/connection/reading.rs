@@ -59,6 +59,9 @@ impl Visit<'_> {
 
     #[inline(always)]
     pub(super) fn read(&mut self) -> bool {
+        if self.io.settings().datagrams {
+            return self.read_datagrams();
+        }
         let io = &mut self.io;
         let frame = self.chain.unfinished_frame().unwrap_or_default();
         let (frame_room, input_room) = (frame.len(), self.input.len().min(self.read_bytes_left));

@@ -45,6 +45,12 @@ impl Io<'_> {
             self.link.flags |= Flags::WRITABLE;
             self.send_backlog(port);
             if self.is_past_hard_limit() {
+                if self.settings().datagrams {
+                    // Neither a broadcast nor an `emit` has a caller to tell.
+                    let error = self.channel.too_full();
+                    self.unhandled_error(&error, false);
+                    return Err(error);
+                }
                 let _ = self.channel.abort_with(CloseReason::SlowConsumer);
                 self.end(port, CloseReason::SlowConsumer);
                 return Err(self.channel.too_slow());
@@ -275,10 +281,10 @@ impl Visit<'_> {
     pub(super) fn keep_promises(&mut self) -> bool {
         let Some(backlog) = &mut self.io.link.backlog else { return false };
         let waiting = backlog.promises.len();
-        while let Some((_, promise)) =
+        while let Some((bytes, promise)) =
             backlog.promises.pop_front_if(|(bytes, _)| bytes.end <= self.io.link.sent)
         {
-            promise.complete(Ok(()));
+            promise.complete(self.io.transport.outcome(&bytes));
         }
         backlog.promises.len() < waiting
     }

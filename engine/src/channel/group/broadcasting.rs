@@ -73,7 +73,7 @@ impl Group {
 
     fn publish(&self, parts: &[Message<'_>], except: u64, needs_room: bool) -> Result<bool> {
         self.0.process.check()?;
-        let size: usize = parts.iter().map(|part| part.bytes().len()).sum();
+        let size: usize = parts.iter().map(Message::size).sum();
         let kept = Batch::keep(parts);
 
         let mut members = self.lock()?;
