@@ -9,6 +9,7 @@ mod budget;
 mod clock;
 mod connection;
 mod context;
+mod extensions;
 mod gate;
 mod group;
 mod handle;

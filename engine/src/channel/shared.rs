@@ -2,10 +2,12 @@
 //!
 //! No user code runs under that lock, not even a destructor.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::extensions::HostName;
 use super::mail::{Call, Mail, Write};
 use super::membership::Membership;
 use super::{Budget, Channel, Settings};
@@ -70,6 +72,7 @@ pub(super) struct State {
 #[derive(Default)]
 pub(super) struct Extras {
     pub(super) data: Vec<(Box<str>, Object)>,
+    pub(super) extensions: Vec<Arc<dyn Any + Send + Sync>>,
     pub(super) room: Option<(Promise<()>, Completer<()>)>,
     pub(super) closed: Option<(Promise<CloseReason>, Completer<CloseReason>)>,
     pub(super) reason: Option<CloseReason>,
@@ -224,8 +227,8 @@ impl Channel {
     pub(crate) fn set_connected(&self, peer: Option<Address>, local: Arc<Address>, socket: Option<Lent>) {
         let mut state = self.state();
         (state.local, state.socket, state.blocked) = (Some(local), socket, false);
-        if let Some(peer) = peer {
-            state.peer = peer;
+        if let Some(Address::Name(name, _)) = peer.map(|peer| std::mem::replace(&mut state.peer, peer)) {
+            state.extras().extensions.push(Arc::new(HostName(name)));
         }
     }
 

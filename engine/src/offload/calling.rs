@@ -173,6 +173,13 @@ impl Host for Caller<'_> {
         self.reply.failure = Some(invalid(format!("{what} cannot begin on a worker")));
     }
 
+    fn end_input(&mut self) {
+        let _ = self.place.channel().schedule(Duration::ZERO, |cx| {
+            cx.end_input();
+            Ok(())
+        });
+    }
+
     fn now(&self) -> Instant {
         self.place.channel().settings().home.now()
     }

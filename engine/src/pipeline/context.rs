@@ -147,6 +147,12 @@ impl<'a> Context<'a> {
         self.wire.port.progress.need = total;
     }
 
+    /// For a protocol in which the peer says that it has finished: once what has been passed on is
+    /// delivered, all goes on as after the peer's FIN. The handler should discard whatever else it gets.
+    pub fn end_input(&mut self) {
+        self.wire.host.end_input();
+    }
+
     /// For a decoder: whether the peer has ended its side, so that no more bytes follow.
     /// Bytes that it leaves now are reported as a truncated frame.
     pub fn is_last_input(&self) -> bool {

@@ -119,6 +119,13 @@ pub trait Handler: Any + Send {
         cx.write_untouched(message)
     }
 
+    /// A shortcut for a writer that joins small writes, and has asked to be
+    /// [flushed later](Context::flush_later): appends the three parts of a frame, just as `on_write` would
+    /// their whole. If it returns false, that gets them.
+    fn gather(&mut self, header: &[u8], body: &[u8], trailer: &[u8]) -> bool {
+        false
+    }
+
     /// `flush` was called: write whatever this handler is holding back. Runs from tail to head.
     fn on_flush(&mut self, cx: &mut Context<'_>) -> Result<()> {
         Ok(())

@@ -20,6 +20,7 @@ mod handler;
 mod handshake;
 mod inbound;
 mod layout;
+mod loop_local;
 mod message;
 mod outbound;
 mod payload;

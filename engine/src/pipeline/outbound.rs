@@ -69,11 +69,22 @@ impl Context<'_> {
             || body.object().is_some()
             || !self.wire.port.send_buffer.try_append(header, body.bytes(), trailer)
         {
+            cold_path();
+            self.gather_framed(header, body, trailer);
+        }
+    }
+
+    /// Apart, so that the usual case saves no registers.
+    #[inline(never)]
+    fn gather_framed(&mut self, header: &[u8], body: &Message<'_>, trailer: &[u8]) {
+        let port = &*self.wire.port;
+        let may_pass = !port.diverts && (!port.guarded || self.phase == Phase::Outbound);
+        let writer = self.next_writer().filter(|_| may_pass && body.object().is_none());
+        if !writer.is_some_and(|index| self.below[index].handler.gather(header, body.bytes(), trailer)) {
             self.emit_framed_slowly(header, body, trailer);
         }
     }
 
-    /// Apart, so that the usual case sets no room aside for the parts.
     #[cold]
     #[inline(never)]
     fn emit_framed_slowly(&mut self, header: &[u8], body: &Message<'_>, trailer: &[u8]) {

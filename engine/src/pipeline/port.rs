@@ -44,6 +44,9 @@ pub(crate) trait Host {
     /// Whether the handler `at` has begun a handshake that has not succeeded.
     fn is_in_handshake(&self, at: HandlerId) -> bool;
 
+    /// A handler has learnt that the peer sends no more.
+    fn end_input(&mut self);
+
     fn now(&self) -> Instant;
 
     fn idle_times(&mut self, port: &mut Port) -> IdleTimes;
@@ -145,6 +148,8 @@ pub(crate) struct Port {
     pub(super) object: Option<Object>,
     /// Whatever else the running callback has passed on.
     pub(crate) passed: VecDeque<Item>,
+    /// See [`Context::loop_local`](super::Context::loop_local).
+    pub(super) locals: Vec<Box<dyn Any + Send>>,
     /// Emptied containers, so that steady traffic allocates nothing.
     pub(super) spare_scratch: Vec<Vec<u8>>,
     pub(super) spare_queues: Vec<VecDeque<Item>>,

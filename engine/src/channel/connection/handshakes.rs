@@ -115,7 +115,7 @@ impl Visit<'_> {
         let io = &self.io;
         let Some((_, first)) = io.link.handshakes().min_by_key(|(_, it)| it.deadline) else { return false };
         let Handshake { what, timeout, deadline, is_goodbye } = *first;
-        let has_no_more = io.is(Flags::GOT_FIN)
+        let has_no_more = io.is(Flags::GOT_FIN | Flags::SAID_GOODBYE)
             && io.is(Flags::TOLD_INPUT_CLOSED | Flags::WANTS_CLOSE)
             && !self.signals().any(Signals::MAIL)
             && !self.chain.has_waiting();

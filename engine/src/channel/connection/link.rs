@@ -58,6 +58,8 @@ bitflags::bitflags! {
         const WANTS_CLOSE = 1 << 24;
         /// `Rare::write_failures` counts.
         const HAS_FAILED_WRITES = 1 << 25;
+        /// A handler has ended the input, though FIN may be yet to come.
+        const SAID_GOODBYE = 1 << 26;
     }
 }
 
@@ -239,6 +241,10 @@ impl Host for Io<'_> {
     fn is_in_handshake(&self, at: HandlerId) -> bool {
         let is_unfinished = |gate: &Gate| matches!(gate.state, State::Handshake(_) | State::Failed(_));
         self.link.gates().iter().any(|gate| gate.at == at && is_unfinished(gate))
+    }
+
+    fn end_input(&mut self) {
+        self.link.flags |= Flags::SAID_GOODBYE;
     }
 
     fn now(&self) -> Instant {

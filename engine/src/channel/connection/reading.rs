@@ -110,7 +110,8 @@ impl Visit<'_> {
     /// Once everything before the peer's FIN has been delivered, takes the next step in announcing it.
     #[inline]
     pub(super) fn announce_end_of_input(&mut self) -> bool {
-        if !self.io.is(Flags::GOT_FIN) || self.io.is(Flags::WANTS_CLOSE | Flags::FAILED) {
+        if !self.io.is(Flags::GOT_FIN | Flags::SAID_GOODBYE) || self.io.is(Flags::WANTS_CLOSE | Flags::FAILED)
+        {
             return false;
         }
         if self.io.is(Flags::TOLD_INPUT_CLOSED) {
