@@ -1,0 +1,132 @@
+//! The handshake's steps, each of which waits for a share of the loop's time.
+
+use std::time::{Duration, Instant};
+
+use super::client::server_name_of;
+use super::gate::{Gate, Place};
+use super::handler::State;
+use super::selection::take_requested_name;
+use super::session::{Role, Session};
+use super::{Tls, TlsInfo};
+use crate::{Context, Object, PauseGuard, Result};
+
+pub(super) struct Handshake {
+    role: Role,
+    timeout: Duration,
+    server_name: Option<Box<str>>,
+    has_heard_open: bool,
+    /// The turn of the last step. The rest of that flight need not queue again.
+    last_turn: Option<Instant>,
+    waiting: Option<(Place, PauseGuard)>,
+}
+
+impl Handshake {
+    pub(super) fn new(role: Role, timeout: Duration) -> Self {
+        Self { role, timeout, server_name: None, has_heard_open: false, last_turn: None, waiting: None }
+    }
+
+    /// Not before it is needed, so that a silent peer costs little.
+    fn new_session(&mut self, cx: &Context<'_>) -> Result<Session> {
+        match &self.role {
+            Role::Server(config) => Session::server(config.clone()),
+            Role::Client(config, name) => {
+                let name = name.clone().map_or_else(|| server_name_of(cx.channel()), Ok)?;
+                self.server_name = Some(name.to_str().into());
+                Session::client(config.clone(), name)
+            }
+        }
+    }
+}
+
+impl Tls {
+    fn handshake(&mut self) -> Option<&mut Handshake> {
+        if let State::Handshake(handshake) = &mut self.state { Some(handshake) } else { None }
+    }
+
+    pub(super) fn begin(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let Some(handshake) = self.handshake() else { return Ok(()) };
+        cx.begin_handshake("TLS handshake", handshake.timeout);
+        if matches!(handshake.role, Role::Client(..)) {
+            // On a channel that is open already, no event tells a client to start.
+            cx.schedule(Duration::ZERO, |tls: &mut Self, cx| {
+                tls.say_hello(cx).map_err(|it| tls.fail(cx, it))
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn open(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let Some(handshake) = self.handshake() else { return Ok(()) };
+        handshake.has_heard_open = true;
+        if matches!(handshake.role, Role::Client(..)) { self.say_hello(cx) } else { Ok(()) }
+    }
+
+    fn say_hello(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.session.is_none() { self.ask_for_step(cx) } else { Ok(()) }
+    }
+
+    /// Takes the next step now, or else joins the queue for it.
+    pub(super) fn ask_for_step(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let Some(handshake) = self.handshake().filter(|it| it.waiting.is_none()) else { return Ok(()) };
+        let (turn, has_begun) = (cx.now(), handshake.last_turn.is_some());
+        let gate = cx.loop_local::<Gate>();
+        if handshake.last_turn == Some(turn) || gate.has_time(turn) && (has_begun || !gate.has_queue()) {
+            return self.step(cx);
+        }
+        let pause = cx.channel().pause_guard()?;
+        let place = cx.loop_local::<Gate>().join(has_begun);
+        handshake.waiting = Some((place, pause));
+        Self::sleep(cx, place)
+    }
+
+    fn sleep(cx: &mut Context<'_>, place: Place) -> Result<()> {
+        let delay = cx.loop_local::<Gate>().sleep_for(place);
+        cx.schedule(delay, |tls: &mut Self, cx| tls.wake(cx).map_err(|error| tls.fail(cx, error))).map(drop)
+    }
+
+    fn wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let Some(&(place, _)) = self.handshake().and_then(|it| it.waiting.as_ref()) else { return Ok(()) };
+        let turn = cx.now();
+        if !cx.loop_local::<Gate>().has_time(turn) {
+            return Self::sleep(cx, place);
+        }
+        self.leave_queue(cx);
+        self.step(cx)
+    }
+
+    pub(super) fn leave_queue(&mut self, cx: &mut Context<'_>) {
+        if self.handshake().and_then(|it| it.waiting.take()).is_some() {
+            cx.loop_local::<Gate>().leave();
+        }
+    }
+
+    fn step(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let State::Handshake(handshake) = &mut self.state else { return Ok(()) };
+        let started = Instant::now();
+        handshake.last_turn = Some(cx.now());
+        if self.session.is_none() {
+            self.session = Some(handshake.new_session(cx)?);
+        }
+        let result = self.read_records(cx);
+        if let (Some(name), Some(handshake)) = (take_requested_name(), self.handshake()) {
+            handshake.server_name = Some(name);
+        }
+        cx.loop_local::<Gate>().charge(started.elapsed());
+        result.and_then(|()| self.finish_if_done(cx))
+    }
+
+    fn finish_if_done(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let (State::Handshake(handshake), Some(session)) = (&mut self.state, &self.session) else {
+            return Ok(());
+        };
+        if !session.state().is_handshaking() {
+            let info = TlsInfo::publish(cx.channel(), session.state(), handshake.server_name.take());
+            cx.end_handshake();
+            if !handshake.has_heard_open {
+                cx.fire(&Object::new(info.clone()));
+            }
+            self.state = State::Open(info);
+        }
+        Ok(())
+    }
+}
