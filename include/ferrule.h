@@ -695,6 +695,7 @@ typedef struct {
     ferrule_close_reason close_reason;
     /**
      * For a user's promise: its object's value, borrowed during the callback or until the promise's release.
+     * For a request: its reply as a `const ferrule_message *`, borrowed for as long, on any thread.
      */
     void *value;
 } ferrule_outcome;
@@ -710,6 +711,58 @@ typedef void (*ferrule_done_fn)(const ferrule_outcome *outcome, const ferrule_er
 typedef struct {
     uint64_t id;
 } ferrule_completer;
+
+/**
+ * The options of a UDP channel. Start from ferrule_udp_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * SO_REUSEPORT, so that several channels or processes can share the port. Default off.
+     */
+    bool reuse_port;
+    /**
+     * SO_BROADCAST, which allows sending to a broadcast address. Default off.
+     */
+    bool broadcast;
+    /**
+     * Whether an IPv6 socket refuses IPv4 peers. Default off.
+     */
+    bool ipv6_only;
+    /**
+     * Whether datagrams of one size that follow each other to one peer pass through the kernel together
+     * (UDP_SEGMENT). They arrive apart all the same. Default on.
+     */
+    bool segmentation_offload;
+    /**
+     * A longer datagram that arrives is dropped and reported. Default 65,535, which none is.
+     */
+    uint64_t max_datagram_size;
+    /**
+     * An unwritable channel becomes writable when its backlog falls to this. Default 32 KiB.
+     */
+    uint64_t low_water_mark;
+    /**
+     * A channel becomes unwritable when its backlog passes this. Default 64 KiB.
+     */
+    uint64_t high_water_mark;
+    /**
+     * A write that finds the backlog past this fails with FERRULE_ERROR_OVERLOADED. Default 16 MiB.
+     */
+    uint64_t hard_limit;
+    /**
+     * How long a connect's name lookup may take. Default 30 s.
+     */
+    ferrule_millis connect_timeout;
+    /**
+     * SO_SNDBUF, which Linux doubles and caps. Default FERRULE_AUTO.
+     */
+    uint64_t send_buffer_size;
+    /**
+     * SO_RCVBUF, which Linux doubles and caps. Default FERRULE_AUTO.
+     */
+    uint64_t receive_buffer_size;
+} ferrule_udp_options;
 
 /**
  * A buffer's indexes and sizes at one moment.
@@ -2007,8 +2060,9 @@ ferrule_status ferrule_promise_on_done(ferrule_promise promise,
                                        ferrule_destructor destroy);
 
 /**
- * Fails a connect's or a user's promise as cancelled, and gives up the connect. `cancelled`, unless NULL,
- * becomes false if it is too late or the promise is of another kind. Any thread.
+ * Fails a connect's or a user's promise as cancelled, and gives up the connect. A request fails as not sent
+ * or with an unknown outcome. `cancelled`, unless NULL, becomes false if it is too late or the promise is of
+ * another kind. Any thread.
  */
 ferrule_status ferrule_promise_cancel(ferrule_promise promise, bool *cancelled);
 
@@ -2048,6 +2102,95 @@ ferrule_status ferrule_completer_fail(ferrule_completer completer,
  * Ends the handle. A promise that is still pending fails as cancelled. Any thread.
  */
 ferrule_status ferrule_completer_release(ferrule_completer completer);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_udp_defaults(ferrule_udp_options *options, size_t size);
+
+/**
+ * Binds a UDP socket to "host:port", for any peer. Its messages, in and out, are datagram objects: see
+ * ferrule_ctx_reply() and ferrule_datagram_*(). An error that no handler takes is logged and closes nothing.
+ *
+ * The socket is bound when the call returns, so the channel has its local address. `options`, `setup`,
+ * `user`, `channel` and `promise` are as for ferrule_engine_connect(). Any thread, but a loop's cannot bind
+ * to a host name.
+ */
+ferrule_status ferrule_engine_bind_udp(ferrule_engine engine,
+                                       const char *address,
+                                       const ferrule_udp_options *options,
+                                       ferrule_setup_fn setup,
+                                       void *user,
+                                       ferrule_channel *channel,
+                                       ferrule_promise *promise);
+
+/**
+ * Like ferrule_engine_bind_udp(), for a channel that lives on this loop. Any thread.
+ */
+ferrule_status ferrule_loop_bind_udp(ferrule_loop event_loop,
+                                     const char *address,
+                                     const ferrule_udp_options *options,
+                                     ferrule_setup_fn setup,
+                                     void *user,
+                                     ferrule_channel *channel,
+                                     ferrule_promise *promise);
+
+/**
+ * Like ferrule_engine_connect(), for a UDP socket that talks to this one peer. Its messages are plain
+ * bytes, one datagram each. Nothing is sent to connect, so it succeeds even if nobody listens. Any thread.
+ */
+ferrule_status ferrule_engine_connect_udp(ferrule_engine engine,
+                                          const char *address,
+                                          const ferrule_udp_options *options,
+                                          ferrule_setup_fn setup,
+                                          void *user,
+                                          ferrule_channel *channel,
+                                          ferrule_promise *promise);
+
+/**
+ * Like ferrule_engine_connect_udp(), for a channel that lives on this loop. Any thread.
+ */
+ferrule_status ferrule_loop_connect_udp(ferrule_loop event_loop,
+                                        const char *address,
+                                        const ferrule_udp_options *options,
+                                        ferrule_setup_fn setup,
+                                        void *user,
+                                        ferrule_channel *channel,
+                                        ferrule_promise *promise);
+
+/**
+ * Writes the bytes as a datagram to the sender of `datagram`, from the address that that came to. It is
+ * otherwise like ferrule_ctx_write(), and fails if the message is no datagram. Only in the callback.
+ */
+ferrule_status ferrule_ctx_reply(ferrule_ctx *ctx,
+                                 const ferrule_message *datagram,
+                                 const void *data,
+                                 size_t len);
+
+/**
+ * The bytes of a datagram, given as a message or an object. They are borrowed for as long as the message,
+ * or until the object's release. Any thread.
+ */
+ferrule_status ferrule_datagram_bytes(ferrule_payload datagram, ferrule_bytes *bytes);
+
+/**
+ * The peer that a datagram came from or goes to. Any thread.
+ */
+ferrule_status ferrule_datagram_address(ferrule_payload datagram, ferrule_address *address);
+
+/**
+ * A new datagram for "IP:port" or "[IPv6]:port", with its own copy of or reference to `data`. Write it
+ * with ferrule_payload_object(). Any thread.
+ */
+ferrule_status ferrule_datagram_new(const char *address, ferrule_payload data, ferrule_object *datagram);
+
+/**
+ * Like ferrule_datagram_new(), for the sender of `datagram` and from the address that that came to: for a
+ * reply that is written later, or with a promise. Any thread.
+ */
+ferrule_status ferrule_datagram_new_reply(ferrule_payload datagram,
+                                          ferrule_payload data,
+                                          ferrule_object *reply);
 
 /**
  * A new, empty buffer with room for `capacity` bytes, which never grows past `max_capacity`. Any thread.

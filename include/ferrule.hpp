@@ -8,6 +8,7 @@
 #ifndef FERRULE_HPP
 #define FERRULE_HPP
 
+#include "ferrule/datagram.hpp"
 #include "ferrule/engine.hpp"
 #include "ferrule/log.hpp"
 #include "ferrule/test_channel.hpp"

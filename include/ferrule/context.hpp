@@ -48,6 +48,10 @@ public:
     Promise<> write_with_promise(Payload payload) const {
         return Promise<>(detail::fetch<ferrule_promise>(ferrule_ctx_write_payload, raw_, payload.raw()));
     }
+    /// Writes a datagram to the sender of this one, from the address that it came to.
+    bool reply(Message datagram, std::string_view bytes) const {
+        return detail::in_time(ferrule_ctx_reply(raw_, datagram.raw(), detail::start(bytes), bytes.size()));
+    }
     /// Writes the three as one message without joining them first: an encoder's fastest way.
     bool emit_framed(std::string_view header, Message body, std::string_view trailer = "") const {
         return detail::in_time(ferrule_ctx_emit_framed(raw_, detail::start(header), header.size(), body.raw(),

@@ -48,6 +48,16 @@ public:
     Connecting adopt(int descriptor, Setup setup, const ConnectionOptions &options = {}) const {
         return next_loop().adopt(descriptor, std::move(setup), options);
     }
+    /// Loop::bind_udp() on the next loop.
+    template <class Setup>
+    Connecting bind_udp(std::string_view address, Setup setup, const UdpOptions &options = {}) const {
+        return next_loop().bind_udp(address, std::move(setup), options);
+    }
+    /// Loop::connect_udp() on the next loop.
+    template <class Setup>
+    Connecting connect_udp(std::string_view address, Setup setup, const UdpOptions &options = {}) const {
+        return next_loop().connect_udp(address, std::move(setup), options);
+    }
 
     Loop loop(size_t index) const {
         return Loop(detail::fetch<ferrule_loop>(ferrule_engine_loop, raw(), index));

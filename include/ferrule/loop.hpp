@@ -45,6 +45,16 @@ public:
     Connecting adopt(int descriptor, Setup setup, const ConnectionOptions &options = {}) const {
         return open(ferrule_loop_adopt, descriptor, setup, options);
     }
+    /// Like connect(), for a UDP socket that is bound at once and talks to any peer, in Datagram objects.
+    template <class Setup>
+    Connecting bind_udp(std::string_view address, Setup setup, const UdpOptions &options = {}) const {
+        return open(ferrule_loop_bind_udp, detail::terminated(address).c_str(), setup, options);
+    }
+    /// Like connect(), for a UDP socket that talks to one peer, in plain bytes.
+    template <class Setup>
+    Connecting connect_udp(std::string_view address, Setup setup, const UdpOptions &options = {}) const {
+        return open(ferrule_loop_connect_udp, detail::terminated(address).c_str(), setup, options);
+    }
 
 private:
     template <class Task>
@@ -52,8 +62,8 @@ private:
         detail::run_logged("a task", [task] { (*static_cast<Task *>(task))(); });
     }
 
-    template <class Call, class Target, class Setup>
-    Connecting open(Call call, Target target, Setup &setup, const ConnectionOptions &options) const {
+    template <class Call, class Target, class Setup, class Options>
+    Connecting open(Call call, Target target, Setup &setup, const Options &options) const {
         ferrule_channel channel{};
         auto opened = detail::fetch<ferrule_promise>(call, raw_, target, &options, &detail::run_setup<Setup>,
                                                      &setup, &channel);

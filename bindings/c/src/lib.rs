@@ -51,6 +51,10 @@ mod requests;
 
 mod link;
 
+mod udp;
+
+mod datagram;
+
 mod buffer;
 mod buffer_integers;
 mod leaks;

@@ -22,6 +22,7 @@ use crate::pipeline::Pipeline;
 use crate::promise::Promise;
 use crate::running::Thread;
 use crate::timer::{self, Timer};
+use crate::udp::Datagram;
 use crate::values::unsigned;
 
 #[pyclass(frozen, immutable_type, module = "ferrule")]
@@ -75,6 +76,12 @@ impl Context {
     #[getter]
     fn name(&self) -> Option<String> {
         self.0.channel().pipeline().name_of(self.0.id())
+    }
+
+    #[pyo3(signature = (datagram, data, /))]
+    fn reply(slf: &Bound<'_, Self>, datagram: &Datagram, data: &Bound<'_, PyAny>) -> PyResult<()> {
+        let reply = datagram.reply_with(data)?;
+        live(slf, |cx| cx.write(&reply)).unwrap_or_else(|| slf.get().0.write(&reply)).or_raise(slf.py())
     }
 
     fn write_with_promise(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<Promise> {

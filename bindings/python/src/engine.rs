@@ -151,6 +151,30 @@ impl Engine {
         self.next_loop().connect_unix(py, path, setup, options)
     }
 
+    #[pyo3(signature = (host, port, setup = None, **options))]
+    fn bind_udp<'py>(
+        &self,
+        py: Python<'py>,
+        host: &str,
+        port: i128,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, Connecting>> {
+        crate::udp::bind(py, self.0.next_loop(), (host, port), setup, options)
+    }
+
+    #[pyo3(signature = (host, port, setup = None, **options))]
+    fn connect_udp<'py>(
+        &self,
+        py: Python<'py>,
+        host: &str,
+        port: i128,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, Connecting>> {
+        crate::udp::connect(py, self.0.next_loop(), (host, port), setup, options)
+    }
+
     #[pyo3(signature = (timeout = None))]
     fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<bool> {
         match waiting::wait(py, values::timeout(py, timeout)?, |slice| Ok(self.0.wait(slice)?.then_some(())))

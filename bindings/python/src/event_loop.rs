@@ -2,7 +2,7 @@
 
 use ferrule::{Address, Schedule};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::call::Callback;
 use crate::errors::OrRaise;
@@ -106,6 +106,30 @@ impl EventLoop {
         let (py, socket) = (socket.py(), descriptor(socket)?);
         let (options, setup) = (ConnectionOptions::or_default(options), set_up_with(setup)?);
         Connecting::new(py, &running_callbacks(py, || self.0.adopt(&socket, options, setup))?.or_raise(py)?)
+    }
+
+    #[pyo3(signature = (host, port, setup = None, **options))]
+    fn bind_udp<'py>(
+        &self,
+        py: Python<'py>,
+        host: &str,
+        port: i128,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, Connecting>> {
+        crate::udp::bind(py, &self.0, (host, port), setup, options)
+    }
+
+    #[pyo3(signature = (host, port, setup = None, **options))]
+    fn connect_udp<'py>(
+        &self,
+        py: Python<'py>,
+        host: &str,
+        port: i128,
+        setup: Option<Bound<'py, PyAny>>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, Connecting>> {
+        crate::udp::connect(py, &self.0, (host, port), setup, options)
     }
 
     fn __hash__(&self) -> usize {

@@ -32,6 +32,7 @@ mod spare_bytes;
 mod test_channel;
 mod thread_exit;
 mod timer;
+mod udp;
 mod values;
 mod waiting;
 
@@ -58,6 +59,7 @@ mod _native {
         promise::{Completer, Connecting, Promise},
         test_channel::TestChannel,
         timer::Timer,
+        udp::udp,
     };
 
     #[pyfunction]

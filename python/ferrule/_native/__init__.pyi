@@ -9,6 +9,8 @@ from _typeshed import FileDescriptorLike, ReadableBuffer
 from typing_extensions import Self, TypeVarTuple, Unpack, disjoint_base
 
 from ferrule._handlers import Handler
+from ferrule._native import udp as udp
+from ferrule._native.udp import Datagram
 from ferrule._values import CloseReason, LeakReport, PoolStats, Stats
 
 __all__ = [
@@ -47,6 +49,7 @@ __all__ = [
     "pool_stats",
     "set_leak_tracking",
     "trim_pool",
+    "udp",
 ]
 
 _T = TypeVar("_T")
@@ -132,6 +135,14 @@ class Engine:
         self, path: _Path, setup: _Setup | None = None, *, options: ConnectionOptions | None = None
     ) -> Connecting:
         """`EventLoop.connect_unix` on the next loop."""
+    def bind_udp(
+        self, host: str, port: int, setup: _Setup | None = None, **options: Unpack[_UdpKeywords]
+    ) -> Connecting:
+        """`EventLoop.bind_udp` on the next loop."""
+    def connect_udp(
+        self, host: str, port: int, setup: _Setup | None = None, **options: Unpack[_UdpKeywords]
+    ) -> Connecting:
+        """`EventLoop.connect_udp` on the next loop."""
     def wait(self, timeout: float | None = None) -> bool:
         """Blocks until the engine has stopped, or returns False after `timeout`.
 
@@ -203,6 +214,17 @@ class EventLoop:
 
         The engine takes a copy of the descriptor and makes the socket non-blocking. Close your own.
         """
+    def bind_udp(
+        self, host: str, port: int, setup: _Setup | None = None, **options: Unpack[_UdpKeywords]
+    ) -> Connecting:
+        """Like `connect`, for a UDP socket that is bound at once and talks to any peer.
+
+        Its messages are `ferrule.udp.Datagram` objects. An exception that no handler takes closes nothing.
+        """
+    def connect_udp(
+        self, host: str, port: int, setup: _Setup | None = None, **options: Unpack[_UdpKeywords]
+    ) -> Connecting:
+        """Like `connect`, for a UDP socket that talks to one peer. Each message is one datagram's bytes."""
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
 
@@ -367,6 +389,8 @@ class Context:
         """The handler's name, unless it has been removed."""
     def write(self, message: object, /) -> None:
         """Like `Channel.write`, starting with the handler before this one."""
+    def reply(self, datagram: Datagram, data: ReadableBuffer | Buffer | str, /) -> None:
+        """Writes `datagram.make_reply(data)`."""
     def write_with_promise(self, message: object) -> Promise[None]:
         """Like `Channel.write_with_promise`, starting with the handler before this one."""
     def send(self, message: object, timeout: float | None = None) -> None:
@@ -826,6 +850,19 @@ class ListenerOptions:
         """Whether accepting gets a loop and a thread of its own, which busy channels cannot delay. Default
         off.
         """
+
+class _UdpKeywords(TypedDict, total=False):
+    max_datagram_size: int
+    low_water_mark: int
+    high_water_mark: int
+    hard_limit: int
+    connect_timeout: float
+    send_buffer_size: int | None
+    receive_buffer_size: int | None
+    reuse_port: bool
+    broadcast: bool
+    ipv6_only: bool
+    segmentation_offload: bool
 
 class _ConnectionKeywords(TypedDict, total=False):
     low_water_mark: int

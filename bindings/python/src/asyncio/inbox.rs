@@ -18,7 +18,7 @@ use crate::message::incoming;
 const OBJECT_SIZE: usize = 4096;
 
 pub fn queued_size(message: &Message<'_>) -> usize {
-    if message.object().is_some() { OBJECT_SIZE } else { message.bytes().len() }
+    if message.object().is_some() { OBJECT_SIZE.max(message.size()) } else { message.bytes().len() }
 }
 
 /// Attached, since that may drop Python objects.
