@@ -765,6 +765,124 @@ typedef struct {
 } ferrule_udp_options;
 
 /**
+ * The options of a worker pool. Start from ferrule_worker_pool_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How many threads to run. Default 8.
+     */
+    uint64_t workers;
+    /**
+     * How many messages and tasks may wait for a worker before the pool is full. Default 16,384.
+     */
+    uint64_t queue_limit;
+} ferrule_worker_pool_options;
+
+/**
+ * Runs first on the worker with that number, and may set `state`, which starts as NULL.
+ */
+typedef ferrule_status (*ferrule_worker_start_fn)(size_t index, void **state, void *user);
+
+/**
+ * Threads for blocking work, with a bounded queue. They run until their engine stops.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_worker_pool;
+
+/**
+ * A worker pool's figures at one moment.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Messages and tasks that wait for a worker.
+     */
+    uint64_t queued;
+    /**
+     * Workers that are busy.
+     */
+    uint64_t running;
+    /**
+     * Messages and tasks that were refused because the pool was full.
+     */
+    uint64_t rejected;
+    /**
+     * Messages that ran out of time.
+     */
+    uint64_t timed_out;
+} ferrule_worker_pool_stats;
+
+/**
+ * A task for a worker. It may block.
+ */
+typedef ferrule_status (*ferrule_work_fn)(void *user);
+
+/**
+ * Hears how a task ended. `error` is borrowed, and NULL if the task returned FERRULE_OK.
+ */
+typedef void (*ferrule_work_done_fn)(const ferrule_error *error, void *user);
+
+/**
+ * The limits of one offloaded handler. Start from ferrule_offload_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How many messages the channel may queue even though the pool is full. Default 8.
+     */
+    uint64_t queue_ahead;
+    /**
+     * Reading pauses when the channel has queued this many messages. Default 1,024.
+     */
+    uint64_t queue_limit;
+    /**
+     * Reading also pauses when they hold this many bytes. Default 1 MiB.
+     */
+    uint64_t queue_bytes;
+    /**
+     * In parallel: how many messages may be running, or waiting to reply. Default 16.
+     */
+    uint64_t window;
+    /**
+     * In parallel: how long a message may take, or FERRULE_AUTO for no limit. Default 30 s.
+     */
+    ferrule_millis timeout;
+} ferrule_offload_options;
+
+/**
+ * Where and how a handler is offloaded. With all but `size` and `pool` zero, its callbacks run in order and
+ * one at a time. `key` and `on_reject` get the handler's state on the loop, while a worker may have it too.
+ */
+typedef struct {
+    /**
+     * sizeof(ferrule_offload).
+     */
+    size_t size;
+    ferrule_worker_pool pool;
+    /**
+     * on_message runs on several workers at once, and what it writes and passes on is put back in order.
+     * After a timeout on_error runs on the loop.
+     */
+    bool parallel;
+    /**
+     * Sets a message's key, and implies `parallel`. Messages with the same key run one at a time and in
+     * order, whichever of the pool's channels they come from.
+     */
+    ferrule_status (*key)(const ferrule_message *message, uint64_t *key, void *state);
+    /**
+     * Gets the messages that do not fit in a full pool, which then pauses no reading. What it writes keeps
+     * its place among the replies.
+     */
+    ferrule_message_fn on_reject;
+    /**
+     * NULL means the defaults.
+     */
+    const ferrule_offload_options *options;
+} ferrule_offload;
+
+/**
  * A buffer's indexes and sizes at one moment.
  */
 typedef struct {
@@ -2191,6 +2309,78 @@ ferrule_status ferrule_datagram_new(const char *address, ferrule_payload data, f
 ferrule_status ferrule_datagram_new_reply(ferrule_payload datagram,
                                           ferrule_payload data,
                                           ferrule_object *reply);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_worker_pool_defaults(ferrule_worker_pool_options *options, size_t size);
+
+/**
+ * Starts a pool, and gives a new handle. NULL options mean the defaults. Unless `start` is NULL, the call
+ * waits while every worker runs it with the borrowed `user`, and fails if one does. `stop`, unless NULL, gets
+ * the state last on each worker that started. Any thread; with `start`, not a loop's.
+ */
+ferrule_status ferrule_engine_worker_pool(ferrule_engine engine,
+                                          const ferrule_worker_pool_options *options,
+                                          ferrule_worker_start_fn start,
+                                          ferrule_destructor stop,
+                                          void *user,
+                                          ferrule_worker_pool *pool);
+
+/**
+ * Ends the handle, and leaves the pool running. Any thread.
+ */
+ferrule_status ferrule_worker_pool_release(ferrule_worker_pool pool);
+
+/**
+ * Fills `stats`, whose sizeof is `size`. Any thread.
+ */
+ferrule_status ferrule_worker_pool_get_stats(ferrule_worker_pool pool,
+                                             ferrule_worker_pool_stats *stats,
+                                             size_t size);
+
+/**
+ * The state that this worker's start set, borrowed until its stop; NULL on any other thread. Any thread.
+ */
+void *ferrule_worker_state(void);
+
+/**
+ * Runs `work` on a worker, and then destroys `user`. `promise`, unless NULL, gets a new promise of its
+ * status; cancelling that takes back a task that has not begun. A full pool gives FERRULE_ERROR_OVERLOADED.
+ * Any thread.
+ */
+ferrule_status ferrule_worker_pool_submit(ferrule_worker_pool pool,
+                                          ferrule_work_fn work,
+                                          void *user,
+                                          ferrule_destructor destroy,
+                                          ferrule_promise *promise);
+
+/**
+ * Runs `work` on a worker, then `done` once on the channel's loop, even if the channel has closed, and then
+ * destroys `user`. The channel has a hold until then. If the pool is full, a call from a loop pauses the
+ * channel until `work` starts, and any other gives FERRULE_ERROR_OVERLOADED. Any thread.
+ */
+ferrule_status ferrule_worker_pool_submit_for(ferrule_worker_pool pool,
+                                              ferrule_channel channel,
+                                              ferrule_work_fn work,
+                                              ferrule_work_done_fn done,
+                                              void *user,
+                                              ferrule_destructor destroy);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_offload_defaults(ferrule_offload_options *options, size_t size);
+
+/**
+ * Like ferrule_pipeline_insert(), for a handler whose callbacks and timers run on workers, and may block. It
+ * can have neither `decode` nor `on_write`. `offload` is copied. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_offloaded(ferrule_pipeline pipeline,
+                                              const ferrule_place *place,
+                                              const ferrule_offload *offload,
+                                              const ferrule_handler *handler,
+                                              void *state);
 
 /**
  * A new, empty buffer with room for `capacity` bytes, which never grows past `max_capacity`. Any thread.

@@ -11,6 +11,7 @@
 #include "ferrule/datagram.hpp"
 #include "ferrule/engine.hpp"
 #include "ferrule/log.hpp"
+#include "ferrule/offload.hpp"
 #include "ferrule/test_channel.hpp"
 
 #endif

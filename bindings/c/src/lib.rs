@@ -55,6 +55,10 @@ mod udp;
 
 mod datagram;
 
+mod worker_pool;
+
+mod offload;
+
 mod buffer;
 mod buffer_integers;
 mod leaks;

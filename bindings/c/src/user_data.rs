@@ -27,6 +27,11 @@ thread_local! {
 }
 
 impl UserData {
+    /// A pointer that stays its owner's to destroy.
+    pub(crate) fn borrowed(pointer: *mut c_void) -> Self {
+        Self { pointer, destroy: None }
+    }
+
     /// Gives the data to `call`, and leaves it with the user if that fails.
     ///
     /// The engine drops what it refuses, on the caller's thread, and may drop what it accepts on any

@@ -38,6 +38,11 @@ pub fn note_place(handler: &Bound<'_, PyAny>, place: HandlerId) {
     claims(handler.py()).entry(handler.as_ptr().addr()).and_modify(|claim| claim.place = Some(place));
 }
 
+/// Adds a holder to the claim that the handler has, if it needs one.
+pub fn share(handler: &Bound<'_, PyAny>) {
+    claims(handler.py()).entry(handler.as_ptr().addr()).and_modify(|claim| claim.holders += 1);
+}
+
 pub fn release(handler: &Bound<'_, PyAny>) {
     let (address, mut claims) = (handler.as_ptr().addr(), claims(handler.py()));
     match claims.get_mut(&address) {

@@ -3,7 +3,7 @@
 
 use std::ptr;
 
-use ferrule::{ContextHandle, Error, Payload, catch_panic};
+use ferrule::{CloseReason, ContextHandle, Error, Payload, catch_panic};
 use pyo3::exceptions::PyBaseException;
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
@@ -143,8 +143,9 @@ impl Context {
     }
 
     #[pyo3(signature = (code = None))]
-    fn close(&self, py: Python<'_>, #[pyo3(from_py_with = unsigned)] code: Option<u32>) -> PyResult<()> {
-        self.channel().close(py, code)
+    fn close(slf: &Bound<'_, Self>, #[pyo3(from_py_with = unsigned)] code: Option<u32>) -> PyResult<()> {
+        live(slf, |cx| cx.close_with(code.map_or(CloseReason::Local, CloseReason::User)))
+            .map_or_else(|| slf.get().channel().close(slf.py(), code), Ok)
     }
 
     #[pyo3(signature = (delay, callback, /, *args))]

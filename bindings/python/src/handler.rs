@@ -52,6 +52,19 @@ impl PythonHandler {
         })
     }
 
+    /// Another handler of the same object, for a message that runs beside others.
+    pub fn twin(&self, py: Python<'_>) -> Self {
+        claims::share(self.object.bind(py));
+        let (object, callbacks) = (self.object.bind(py).clone(), self.callbacks.bind(py).clone());
+        Self {
+            object: object.into(),
+            callbacks: callbacks.into(),
+            context: None,
+            framing: None,
+            coroutines: None,
+        }
+    }
+
     /// Calls a method with the context and at most one more argument. A skipped call takes 0 bytes.
     fn call<'py>(
         &mut self,

@@ -1,9 +1,9 @@
-//! Attaches threads to the interpreter: a loop once for each turn, any other thread once for each call.
+//! Attaches threads to the interpreter: a loop or a worker once for each turn, any other once for each call.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferrule::{Error, ErrorKind, Hooks, is_loop_thread};
+use ferrule::{Error, ErrorKind, Hooks, is_loop_thread, is_worker_thread};
 use pyo3::ffi::PyGILState_STATE::{PyGILState_LOCKED, PyGILState_UNLOCKED};
 use pyo3::ffi::{self, PyGILState_Ensure, PyGILState_GetThisThreadState, PyGILState_Release};
 use pyo3::prelude::*;
@@ -87,7 +87,7 @@ fn attach() -> ferrule::Result<Option<Attachment>> {
     unsafe {
         let is_new_thread = PyGILState_GetThisThreadState().is_null();
         PyGILState_Ensure();
-        if !is_loop_thread() {
+        if !is_loop_thread() && !is_worker_thread() {
             return Ok(Some(Attachment));
         }
         if is_new_thread {

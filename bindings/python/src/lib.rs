@@ -23,6 +23,7 @@ mod logging;
 mod memory;
 mod message;
 mod natives;
+mod offload;
 mod options;
 mod pipeline;
 mod promise;
@@ -54,6 +55,7 @@ mod _native {
         event_loop::EventLoop,
         listener::Listener,
         memory::{leak_report, leak_tracking, pool_stats, set_leak_tracking, trim_pool},
+        offload::offload,
         options::{ConnectionOptions, EngineOptions, ListenerOptions},
         pipeline::Pipeline,
         promise::{Completer, Connecting, Promise},

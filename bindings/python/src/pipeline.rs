@@ -11,6 +11,7 @@ use crate::claims::note_place;
 use crate::codecs::Codec;
 use crate::errors::{OrRaise, invalid};
 use crate::handler::{PythonHandler, in_python};
+use crate::offload::Offload;
 
 #[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Pipeline(pub ferrule::Pipeline);
@@ -31,6 +32,9 @@ pub fn set_up_with(
 fn to_handler(object: &Bound<'_, PyAny>, pipeline: &ferrule::Pipeline) -> PyResult<Box<dyn Handler>> {
     if let Ok(inbox) = object.cast_exact::<Inbox>() {
         return Ok(Box::new(InboxStage(inbox.clone().into())));
+    }
+    if let Ok(offload) = object.cast_exact::<Offload>() {
+        return offload.get().instantiate(object.py(), pipeline);
     }
     match object.cast::<Codec>() {
         Ok(codec) => Ok(codec.get().instantiate()),

@@ -43,7 +43,8 @@ fn forget_stopped(py: Python<'_>) {
     if is_loop_thread() {
         return;
     }
-    let dropped: Vec<_> = engines().iter().filter(|it| Arc::strong_count(it) == 1).cloned().collect();
+    let is_dropped = |it: &&Arc<Engine>| Arc::strong_count(it) == 1 && !it.employs_this_thread();
+    let dropped: Vec<_> = engines().iter().filter(is_dropped).cloned().collect();
     for engine in dropped {
         if detached(py, || engine.wait(Duration::ZERO).unwrap_or(true)) {
             forget(&engine);
@@ -65,11 +66,11 @@ pub fn abandon(engine: &Arc<Engine>) {
     }
 }
 
-/// Stops an engine and waits for it, except on a loop's thread. An interrupt cuts the wait short,
-/// and with it what is still unsent.
+/// Stops an engine and waits for it, except on a loop or one of its workers. An interrupt cuts the wait
+/// short, and with it what is still unsent.
 pub fn stop(py: Python<'_>, engine: &Arc<Engine>, timeout: Duration) -> PyResult<()> {
     engine.request_stop(timeout).or_raise(py)?;
-    if is_loop_thread() {
+    if is_loop_thread() || engine.employs_this_thread() {
         return Ok(());
     }
     if !wait_until_stopped(py, engine, timeout + GRACE)? {

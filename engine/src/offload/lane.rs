@@ -232,12 +232,13 @@ impl Lane {
         let (lane, verdict) = (self.clone(), self.place.raise(error));
         let go_on = move |is_taken: crate::Result<bool>| {
             let mut state = lane.state.lock();
-            state.has_failed |= !matches!(is_taken, Ok(true));
             let error = state.raising.take();
+            // A write that lost the race with a close is nobody's fault.
+            let is_harmless = error.as_ref().is_some_and(|error| error.kind() == ErrorKind::Closed);
+            state.has_failed |= !is_taken.clone().unwrap_or(is_harmless);
             drop(state);
             if let (Err(_), Some(error)) = (is_taken, error) {
-                // A write that lost the race with a close is nobody's fault.
-                let level = if error.kind() == ErrorKind::Closed { Level::Debug } else { Level::Error };
+                let level = if is_harmless { Level::Debug } else { Level::Error };
                 log::write(level, Some(&error), format_args!("{}: {error}", lane.place.channel()));
             }
             lane.drive();

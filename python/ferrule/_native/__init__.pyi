@@ -9,6 +9,7 @@ from _typeshed import FileDescriptorLike, ReadableBuffer
 from typing_extensions import Self, TypeVarTuple, Unpack, disjoint_base
 
 from ferrule._handlers import Handler
+from ferrule._native import offload as offload
 from ferrule._native import udp as udp
 from ferrule._native.udp import Datagram
 from ferrule._values import CloseReason, LeakReport, PoolStats, Stats
@@ -46,6 +47,7 @@ __all__ = [
     "is_loop_thread",
     "leak_report",
     "leak_tracking",
+    "offload",
     "pool_stats",
     "set_leak_tracking",
     "trim_pool",
@@ -56,6 +58,7 @@ _T = TypeVar("_T")
 _Args = TypeVarTuple("_Args")
 _Address: TypeAlias = tuple[str, int] | str
 _Path: TypeAlias = str | os.PathLike[str]
+_Stage: TypeAlias = Handler | Codec | offload.Offload
 _Setup: TypeAlias = Callable[[Pipeline], object]
 _ByteOrder: TypeAlias = Literal["big", "little"]
 _LeakTracking: TypeAlias = Literal["off", "sampled", "every"]
@@ -453,15 +456,15 @@ class Pipeline:
     @property
     def names(self) -> list[str]:
         """The handlers' names from head to tail."""
-    def add(self, *handlers: Handler | Codec, name: str | None = None) -> None:
+    def add(self, *handlers: _Stage, name: str | None = None) -> None:
         """Adds handlers at the tail. A `name` is for a single one."""
-    def add_first(self, handler: Handler | Codec, *, name: str | None = None) -> None:
+    def add_first(self, handler: _Stage, *, name: str | None = None) -> None:
         """Adds a handler at the head."""
-    def add_before(self, other: str, handler: Handler | Codec, *, name: str | None = None) -> None:
+    def add_before(self, other: str, handler: _Stage, *, name: str | None = None) -> None:
         """Adds a handler on the head's side of the one named `other`."""
-    def add_after(self, other: str, handler: Handler | Codec, *, name: str | None = None) -> None:
+    def add_after(self, other: str, handler: _Stage, *, name: str | None = None) -> None:
         """Adds a handler on the tail's side of the one named `other`."""
-    def replace(self, other: str, handler: Handler | Codec, *, name: str | None = None) -> None:
+    def replace(self, other: str, handler: _Stage, *, name: str | None = None) -> None:
         """Puts a handler in the place of the one named `other`, by default under that name."""
     def remove(self, name: str) -> None:
         """Removes a handler. A decoder's undecoded bytes go on to the next one."""
