@@ -164,8 +164,9 @@ impl Handler for Tls {
         self.begin(cx)
     }
 
-    fn on_open(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.open(cx).map_err(|error| self.fail(cx, error))
+    fn on_open(&mut self, _: &mut Context<'_>) -> Result<()> {
+        self.note_open();
+        Ok(())
     }
 
     /// One record at a time, so that a failure takes nothing with it that came before.

@@ -47,7 +47,7 @@ impl Tls {
         let Some(handshake) = self.handshake() else { return Ok(()) };
         cx.begin_handshake("TLS handshake", handshake.timeout);
         if matches!(handshake.role, Role::Client(..)) {
-            // On a channel that is open already, no event tells a client to start.
+            // By then the handlers ahead have sent what they open with, such as a PROXY header.
             cx.schedule(Duration::ZERO, |tls: &mut Self, cx| {
                 tls.say_hello(cx).map_err(|it| tls.fail(cx, it))
             })?;
@@ -55,10 +55,8 @@ impl Tls {
         Ok(())
     }
 
-    pub(super) fn open(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let Some(handshake) = self.handshake() else { return Ok(()) };
-        handshake.has_heard_open = true;
-        if matches!(handshake.role, Role::Client(..)) { self.say_hello(cx) } else { Ok(()) }
+    pub(super) fn note_open(&mut self) {
+        self.handshake().into_iter().for_each(|it| it.has_heard_open = true);
     }
 
     fn say_hello(&mut self, cx: &mut Context<'_>) -> Result<()> {
