@@ -883,6 +883,153 @@ typedef struct {
 } ferrule_offload;
 
 /**
+ * A certificate chain and its private key. Each is a file's path, or PEM text if it has "-----BEGIN " in it.
+ */
+typedef struct {
+    const char *chain;
+    /**
+     * NULL if `chain` holds the key too.
+     */
+    const char *key;
+} ferrule_tls_certificate;
+
+/**
+ * FERRULE_TLS_1_2 or FERRULE_TLS_1_3.
+ */
+typedef int32_t ferrule_tls_version;
+
+/**
+ * The options of a TLS server. Start from ferrule_tls_server_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * At least one. A client gets the first that has the name it asks for, or else the first of all.
+     */
+    const ferrule_tls_certificate *certificates;
+    size_t certificate_count;
+    /**
+     * The application protocols, best first, with commas between them. Default NULL: none.
+     */
+    const char *alpn;
+    /**
+     * A path or PEM text. Unless NULL, each client must show a certificate that one of these CAs has signed.
+     */
+    const char *client_ca;
+    /**
+     * With `client_ca`: whether a client may come with no certificate. Default off.
+     */
+    bool allow_anonymous;
+    /**
+     * Whether a client that returns may skip the certificates. Default on.
+     */
+    bool resumption;
+    /**
+     * Default FERRULE_TLS_1_2.
+     */
+    ferrule_tls_version min_version;
+    /**
+     * Default FERRULE_TLS_1_3.
+     */
+    ferrule_tls_version max_version;
+    /**
+     * Default 10 s.
+     */
+    ferrule_millis handshake_timeout;
+} ferrule_tls_server_options;
+
+/**
+ * A TLS server's certificates and options, for any number of channels, listeners and engines.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_tls_server;
+
+/**
+ * The options of a TLS client. Start from ferrule_tls_client_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * A path or PEM text: the CAs to trust, or a server's own self-signed certificate. Default NULL: the
+     * system's.
+     */
+    const char *ca;
+    /**
+     * The name that the server must have. Default NULL: the host of each connect.
+     */
+    const char *server_name;
+    /**
+     * What to show to a server that asks for a certificate. Default none.
+     */
+    ferrule_tls_certificate certificate;
+    /**
+     * The application protocols, best first, with commas between them. Default NULL: none.
+     */
+    const char *alpn;
+    /**
+     * Whether to check the server's certificate. Without that, anyone on the way can pose as the server.
+     * Default on.
+     */
+    bool verify;
+    /**
+     * Whether to remember sessions, so that the next connect is cheaper. Default on.
+     */
+    bool resumption;
+    /**
+     * Default FERRULE_TLS_1_2.
+     */
+    ferrule_tls_version min_version;
+    /**
+     * Default FERRULE_TLS_1_3.
+     */
+    ferrule_tls_version max_version;
+    /**
+     * Default 10 s.
+     */
+    ferrule_millis handshake_timeout;
+} ferrule_tls_client_options;
+
+/**
+ * A TLS client's roots, options and sessions, for any number of channels and engines.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_tls_client;
+
+/**
+ * The outcome of a channel's TLS handshake.
+ */
+typedef struct {
+    size_t size;
+    ferrule_tls_version version;
+    /**
+     * Whether an earlier session was resumed.
+     */
+    bool is_resumed;
+    /**
+     * Whether the peer has sent close_notify. If its input has ended without, it may have been cut short.
+     */
+    bool peer_closed_cleanly;
+    /**
+     * How many certificates the peer sent; 0 for an anonymous client.
+     */
+    size_t peer_certificates;
+    /**
+     * The cipher suite, such as "TLS13_AES_256_GCM_SHA384".
+     */
+    char cipher[64];
+    /**
+     * The application protocol; empty unless both sides named one.
+     */
+    char alpn[256];
+    /**
+     * On a server, the name that the client asked for, if any. On a client, what the server had to have.
+     */
+    char server_name[256];
+} ferrule_tls_info;
+
+/**
  * A buffer's indexes and sizes at one moment.
  */
 typedef struct {
@@ -1245,6 +1392,16 @@ typedef struct {
  * An object, and no bytes.
  */
 #define FERRULE_KIND_OBJECT 3
+
+/**
+ * TLS 1.2.
+ */
+#define FERRULE_TLS_1_2 12
+
+/**
+ * TLS 1.3.
+ */
+#define FERRULE_TLS_1_3 13
 
 /**
  * The most significant byte first, as in most network protocols.
@@ -2381,6 +2538,105 @@ ferrule_status ferrule_pipeline_add_offloaded(ferrule_pipeline pipeline,
                                               const ferrule_offload *offload,
                                               const ferrule_handler *handler,
                                               void *state);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_tls_server_defaults(ferrule_tls_server_options *options, size_t size);
+
+/**
+ * A new TLS server. It reads and checks the files, and copies everything. Any thread.
+ */
+ferrule_status ferrule_tls_server_new(const ferrule_tls_server_options *options, ferrule_tls_server *server);
+
+/**
+ * Reads the files again, for new connections; open ones go on. `options`, unless NULL, replace all of the
+ * old ones. If it fails, nothing changes. Any thread.
+ */
+ferrule_status ferrule_tls_server_reload(ferrule_tls_server server,
+                                         const ferrule_tls_server_options *options);
+
+/**
+ * Ends the handle. Channels that use the server go on. Any thread.
+ */
+ferrule_status ferrule_tls_server_release(ferrule_tls_server server);
+
+/**
+ * Adds "tls", the server's side of TLS, which belongs ahead of the codecs. NULL means last for `place`.
+ * Any thread.
+ */
+ferrule_status ferrule_pipeline_add_tls_server(ferrule_pipeline pipeline,
+                                               const ferrule_place *place,
+                                               ferrule_tls_server server);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_tls_client_defaults(ferrule_tls_client_options *options, size_t size);
+
+/**
+ * A new TLS client; NULL means the default options. It reads the roots to trust, which takes
+ * milliseconds, and copies everything. Any thread.
+ */
+ferrule_status ferrule_tls_client_new(const ferrule_tls_client_options *options, ferrule_tls_client *client);
+
+/**
+ * Ends the handle. Channels that use the client go on. Any thread.
+ */
+ferrule_status ferrule_tls_client_release(ferrule_tls_client client);
+
+/**
+ * Adds "tls", the client's side of TLS, which belongs ahead of the codecs. NULL means last for `place`. A
+ * `client` of all zeroes is the process's own, with the default options. `server_name`, unless NULL,
+ * replaces the client's option. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_tls_client(ferrule_pipeline pipeline,
+                                               const ferrule_place *place,
+                                               ferrule_tls_client client,
+                                               const char *server_name);
+
+/**
+ * Fills `info`, whose sizeof is `size`. FERRULE_ERROR_NOT_FOUND until a TLS handshake is done. Any thread.
+ */
+ferrule_status ferrule_channel_tls_info(ferrule_channel channel, ferrule_tls_info *info, size_t size);
+
+/**
+ * Copies the subject of the peer's certificate into `text`, as in "CN=alice,O=Example", or gives
+ * FERRULE_ERROR_NOT_FOUND. If it is cut short, the status is FERRULE_ERROR_CAPACITY. `needed`, unless NULL,
+ * gets the size that holds it and its NUL. Any thread.
+ */
+ferrule_status ferrule_channel_tls_peer_subject(ferrule_channel channel,
+                                                char *text,
+                                                size_t capacity,
+                                                size_t *needed);
+
+/**
+ * Like ferrule_channel_tls_peer_subject(), for the common name (CN) alone. Any thread.
+ */
+ferrule_status ferrule_channel_tls_peer_common_name(ferrule_channel channel,
+                                                    char *text,
+                                                    size_t capacity,
+                                                    size_t *needed);
+
+/**
+ * Calls `visit` with each alternative name in the peer's certificate before it returns; `user` is
+ * borrowed. Each starts with "DNS:", "IP:", "URI:" or "email:". Any thread.
+ */
+ferrule_status ferrule_channel_tls_peer_names(ferrule_channel channel, ferrule_name_fn visit, void *user);
+
+/**
+ * A new buffer with one of the peer's certificates in DER, or FERRULE_ERROR_NOT_FOUND. Index 0 is its own.
+ * Any thread.
+ */
+ferrule_status ferrule_channel_tls_peer_certificate(ferrule_channel channel,
+                                                    size_t index,
+                                                    ferrule_buffer *der);
+
+/**
+ * Whether this user event says that TLS, added to an open channel, has finished its handshake. False for
+ * NULL. Only in the callback.
+ */
+bool ferrule_message_is_tls_info(const ferrule_message *event);
 
 /**
  * A new, empty buffer with room for `capacity` bytes, which never grows past `max_capacity`. Any thread.

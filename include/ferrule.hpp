@@ -13,5 +13,6 @@
 #include "ferrule/log.hpp"
 #include "ferrule/offload.hpp"
 #include "ferrule/test_channel.hpp"
+#include "ferrule/tls.hpp"
 
 #endif

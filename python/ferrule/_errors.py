@@ -96,5 +96,5 @@ class ProtocolError(FrameError):
     """The peer broke its protocol's rules, or refused a handshake."""
 
 
-class TlsError(Error):
+class TlsError(Error, OSError):
     """A certificate or key was refused, or TLS failed; the message names the cause."""

@@ -59,6 +59,9 @@ mod worker_pool;
 
 mod offload;
 
+#[cfg(feature = "tls")]
+mod tls;
+
 mod buffer;
 mod buffer_integers;
 mod leaks;

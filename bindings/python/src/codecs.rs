@@ -40,6 +40,11 @@ impl Codec {
             .into())
     }
 
+    /// For a subclass with a repr of its own.
+    pub fn from_recipe(recipe: impl Recipe + 'static) -> PyClassInitializer<Self> {
+        Self { recipe: Box::new(recipe), arguments: None, keywords: None }.into()
+    }
+
     pub fn instantiate(&self) -> Box<dyn Handler> {
         self.recipe.instantiate()
     }

@@ -33,6 +33,7 @@ mod spare_bytes;
 mod test_channel;
 mod thread_exit;
 mod timer;
+mod tls;
 mod udp;
 mod values;
 mod waiting;
@@ -61,6 +62,7 @@ mod _native {
         promise::{Completer, Connecting, Promise},
         test_channel::TestChannel,
         timer::Timer,
+        tls::tls,
         udp::udp,
     };
 

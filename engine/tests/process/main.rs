@@ -8,6 +8,8 @@ mod floor;
 mod guest;
 mod logging;
 mod memory;
+#[cfg(feature = "tls")]
+mod tls;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
