@@ -40,8 +40,8 @@ pub mod protocol;
 mod engine;
 
 pub use channel::{
-    Channel, ConnectionOptions, ContextHandle, Group, Hold, MessageQueue, PauseGuard, Pipeline, Place,
-    Registry, Schedule, TestChannel, Timer,
+    Channel, ConnectionOptions, ContextHandle, Group, Hold, MemoryCharge, MessageQueue, PauseGuard, Pipeline,
+    Place, Registry, Schedule, TestChannel, Timer,
 };
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};

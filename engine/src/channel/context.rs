@@ -45,6 +45,11 @@ impl Context<'_> {
         }
     }
 
+    /// In [`on_closing`](Handler::on_closing): why the channel is closing. `None` for a half-close.
+    pub fn closing_reason(&self) -> Option<CloseReason> {
+        self.wire.host.closing_reason()
+    }
+
     /// Ends this handler's [handshake](Self::begin_handshake). What it passes on from here comes after
     /// the open event, and what it has emitted goes ahead of the writes that have waited.
     pub fn end_handshake(&self) {

@@ -38,6 +38,7 @@ pub(super) enum Call {
     /// A handler's own failure, with a promise of whether an error callback took it.
     Raise(Box<(HandlerId, Error, Completer<bool>)>),
     EndHandshake(HandlerId),
+    OpenBehind(HandlerId),
     Flush,
     EndOutput,
     Close(CloseReason),
@@ -92,6 +93,7 @@ impl Call {
                 | Self::Pause(_)
                 | Self::GuardedPause(true)
                 | Self::EndHandshake(_)
+                | Self::OpenBehind(_)
                 | Self::Close(_)
                 | Self::Abort(_)
         )

@@ -99,6 +99,15 @@ impl Pipeline {
         Ok(())
     }
 
+    /// Has the handlers after `handler` hear `open`, before the next message. This is for those that were
+    /// added to a channel that was open already, as after a switch of protocols.
+    pub fn open_behind(&self, handler: HandlerId) -> Result<()> {
+        let locked = self.0.lock_before(Phase::Closed)?;
+        locked.check_place(handler)?;
+        locked.post(Call::OpenBehind(handler));
+        Ok(())
+    }
+
     /// The handlers' names from head to tail, counting every edit made so far.
     pub fn names(&self) -> Result<Vec<String>> {
         Ok(self.0.lock()?.state.layout.0.iter().map(|(_, name)| name.to_string()).collect())

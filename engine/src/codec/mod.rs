@@ -7,7 +7,7 @@ mod delimiter;
 mod fixed_length;
 mod length_field;
 mod lines;
-mod recent;
+pub(crate) mod recent;
 mod search;
 mod text;
 

@@ -7,15 +7,15 @@ use std::thread::LocalKey;
 const CAPACITY: usize = 8;
 
 /// The configurations that this thread made last.
-pub(super) struct Recent<T>(RefCell<Vec<Arc<T>>>);
+pub(crate) struct Recent<T>(RefCell<Vec<Arc<T>>>);
 
 impl<T: PartialEq> Recent<T> {
-    pub(super) const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self(RefCell::new(Vec::new()))
     }
 
     /// An earlier value that equals `value`, or else `value` itself.
-    pub(super) fn share(recent: &'static LocalKey<Self>, value: T) -> Arc<T> {
+    pub(crate) fn share(recent: &'static LocalKey<Self>, value: T) -> Arc<T> {
         let value = Arc::new(value);
         let find_or_keep = |recent: &Self| {
             let mut known = recent.0.borrow_mut();

@@ -153,6 +153,13 @@ impl<'a> Context<'a> {
         self.wire.host.end_input();
     }
 
+    /// For a decoder that has done far more work than its input suggests, as by inflating it: uses up as
+    /// much of the channel's share of the turn as `count` messages would.
+    #[inline]
+    pub fn count_as_messages(&mut self, count: usize) {
+        self.wire.port.count_messages(count);
+    }
+
     /// For a decoder: whether the peer has ended its side, so that no more bytes follow.
     /// Bytes that it leaves now are reported as a truncated frame.
     pub fn is_last_input(&self) -> bool {

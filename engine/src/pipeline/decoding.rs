@@ -95,9 +95,11 @@ impl Chain {
                 break;
             }
             if may_scan && seen == 0 {
-                let used = self.deliver_scanned(wire, index, input, rest);
-                (rest, may_scan) = (&rest[used..], used > 0);
-                continue;
+                let (used, asks_again) = self.deliver_scanned(wire, index, input, rest);
+                (rest, may_scan) = (&rest[used..], used > 0 || asks_again);
+                if used > 0 || wire.is_halted() {
+                    continue;
+                }
             }
             wire.port.progress = Progress { seen, need: 0 };
             let Returned { result, passed } =

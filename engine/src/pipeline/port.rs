@@ -73,6 +73,11 @@ pub(crate) trait Host {
         Some(reason)
     }
 
+    /// Why the channel is closing, if it is.
+    fn closing_reason(&self) -> Option<CloseReason> {
+        None
+    }
+
     fn layout(&self) -> Arc<Layout>;
 
     /// The channel's public handle, whose type lives a layer above.

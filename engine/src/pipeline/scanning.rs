@@ -26,6 +26,7 @@ pub struct Frames {
     len: usize,
     limit: usize,
     kind: MessageKind,
+    asks_again: bool,
     /// Where the messages are, if not in the input.
     area: Option<Box<Area>>,
 }
@@ -105,6 +106,13 @@ impl Frames {
     pub fn mark_as_text(&mut self) {
         self.kind = MessageKind::Text;
     }
+
+    /// A scan that finds nothing leaves the rest of its input to `decode`. This asks for another after the
+    /// next frame, for a protocol in which other frames come between the plain ones.
+    #[inline]
+    pub fn ask_again(&mut self) {
+        self.asks_again = true;
+    }
 }
 
 fn take_area() -> Box<Area> {
@@ -113,7 +121,7 @@ fn take_area() -> Box<Area> {
 
 impl Chain {
     /// Delivers the frames that the decoder at `index` finds at the start of `input`, a part of
-    /// `source`, until the pipeline halts. Returns how many bytes they took.
+    /// `source`, until the pipeline halts. Returns how many bytes they took, and whether it asks again.
     #[inline(never)]
     pub(super) fn deliver_scanned(
         &mut self,
@@ -121,10 +129,10 @@ impl Chain {
         index: usize,
         source: &Message<'_>,
         input: &[u8],
-    ) -> usize {
+    ) -> (usize, bool) {
         let limit = wire.port.messages_left.min(MOST_FRAMES);
         let (found, kind) = ([Frame::default(); MOST_FRAMES], MessageKind::Binary);
-        let mut frames = Frames { found, len: 0, limit, kind, area: None };
+        let mut frames = Frames { found, len: 0, limit, kind, asks_again: false, area: None };
         let scan = || {
             self.stages[index].handler.scan(input, &mut frames);
             Ok(())
@@ -150,7 +158,7 @@ impl Chain {
         if let Some(area) = frames.area.take() {
             let _ = SPARE_AREA.try_with(|spare| spare.set(Some(area)));
         }
-        delivered.last().map_or(0, |frame| frame.end as usize)
+        (delivered.last().map_or(0, |frame| frame.end as usize), frames.asks_again)
     }
 
     /// Gives messages to one handler with one context, for as long as it only takes them.

@@ -97,6 +97,7 @@ impl Visit<'_> {
                 ));
             }
             Call::EndHandshake(at) => self.io.end_handshake(at),
+            Call::OpenBehind(at) => self.open_again(at),
             Call::Flush => {
                 if !self.io.is(Flags::OUTPUT_ENDING | Flags::DROPS_WRITES) {
                     let (chain, mut wire) = self.wired();

@@ -75,6 +75,13 @@ impl Visit<'_> {
         self.io.is(Flags::HALF_OPENED) && self.go_on_opening()
     }
 
+    /// A channel that is still opening will get to those handlers by itself.
+    pub(super) fn open_again(&mut self, at: HandlerId) {
+        if !self.io.is(Flags::HALF_OPENED) {
+            self.open_behind(HalfOpened { at, events: Vec::new() });
+        }
+    }
+
     fn go_on_opening(&mut self) -> bool {
         let at = self.io.link.rare().half_opened.as_ref().map(|it| it.at);
         if at.is_none_or(|at| self.io.is_in_handshake(at)) || self.io.is(Flags::CLOSING) {

@@ -307,6 +307,10 @@ impl Host for Io<'_> {
         let _ = self.channel.close_with(CloseReason::Error(error));
     }
 
+    fn closing_reason(&self) -> Option<CloseReason> {
+        self.link.rare.as_ref()?.reason.clone()
+    }
+
     fn layout(&self) -> Arc<Layout> {
         self.channel.state().layout.clone()
     }

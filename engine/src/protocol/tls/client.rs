@@ -105,6 +105,11 @@ impl TlsClient {
         Ok(SYSTEM.get_or_init(|| client).clone())
     }
 
+    /// The name that servers must have, unless that is the host of each connect.
+    pub fn server_name(&self) -> Option<String> {
+        self.server_name.as_ref().map(|name| name.to_str().into_owned())
+    }
+
     /// The same client, for a server that must have this DNS name or IP address.
     pub fn with_server_name(&self, name: &str) -> Result<Self> {
         Ok(Self { server_name: Some(server_name(name)?), ..self.clone() })
