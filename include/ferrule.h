@@ -49,6 +49,11 @@ typedef struct ferrule_message ferrule_message;
 #define FERRULE_AUTO UINT64_MAX
 
 /**
+ * As a length: all that there is from the offset on.
+ */
+#define FERRULE_TO_END UINT64_MAX
+
+/**
  * The max_capacity of a buffer that has none.
  */
 #define FERRULE_UNLIMITED UINT64_MAX
@@ -711,6 +716,115 @@ typedef void (*ferrule_done_fn)(const ferrule_outcome *outcome, const ferrule_er
 typedef struct {
     uint64_t id;
 } ferrule_completer;
+
+/**
+ * A range of an open, regular file, which can be written any number of times. Its bytes go out by sendfile,
+ * in order with other writes; an encoder gets them as messages of up to 64 KiB. A file that shrinks meanwhile
+ * aborts the channel with an error.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_file;
+
+/**
+ * A set of channels, across loops. A channel leaves its groups before its closed event. Calls on a group
+ * keep their order with each other, and with those on its members.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_group;
+
+/**
+ * Receives one channel.
+ */
+typedef void (*ferrule_channel_fn)(ferrule_channel channel, void *user);
+
+/**
+ * At most one channel for each key, such as a device's id. A key is any bytes, and is copied. A channel gives
+ * up its keys before its closed event, but never one that a newer channel has taken.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_registry;
+
+/**
+ * Receives one key, which is borrowed until it returns, and its channel.
+ */
+typedef void (*ferrule_entry_fn)(ferrule_bytes key, ferrule_channel channel, void *user);
+
+/**
+ * How long a channel has been quiet. A peer that is slowly taking queued bytes counts as active in both
+ * directions.
+ */
+typedef struct {
+    /**
+     * Since bytes last arrived. It stays zero while this side has paused reading.
+     */
+    ferrule_millis read;
+    /**
+     * Since bytes last left.
+     */
+    ferrule_millis write;
+} ferrule_idle_times;
+
+/**
+ * The options of the idle handler. At least one of the times must be set; each is FERRULE_AUTO, which is
+ * off, by default.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How long nothing may arrive.
+     */
+    ferrule_millis read;
+    /**
+     * How long nothing may leave.
+     */
+    ferrule_millis write;
+    /**
+     * How long nothing may arrive or leave.
+     */
+    ferrule_millis both;
+    /**
+     * Whether to close the channel with FERRULE_CLOSE_IDLE, and not fire an event. Default off.
+     */
+    bool close;
+} ferrule_idle_options;
+
+/**
+ * One of FERRULE_IDLE_*.
+ */
+typedef int32_t ferrule_idle_kind;
+
+/**
+ * What the idle handler fires.
+ */
+typedef struct {
+    ferrule_idle_kind kind;
+    /**
+     * How many such events there have been in this silence, starting with 1.
+     */
+    uint32_t count;
+} ferrule_idle_event;
+
+/**
+ * The options of the heartbeat.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * A ping goes out when nothing has arrived for this long, or nothing has left. Default 30 s.
+     */
+    ferrule_millis interval;
+    /**
+     * How long a ping may go unanswered before it is a miss, and the next goes out. Default 10 s.
+     */
+    ferrule_millis timeout;
+    /**
+     * The misses in a row after which the channel is aborted with FERRULE_CLOSE_IDLE. Default 3.
+     */
+    uint64_t misses;
+} ferrule_heartbeat_options;
 
 /**
  * The options of a UDP channel. Start from ferrule_udp_defaults().
@@ -1392,6 +1506,21 @@ typedef struct {
  * An object, and no bytes.
  */
 #define FERRULE_KIND_OBJECT 3
+
+/**
+ * Nothing has arrived.
+ */
+#define FERRULE_IDLE_READ 1
+
+/**
+ * Nothing has left.
+ */
+#define FERRULE_IDLE_WRITE 2
+
+/**
+ * Nothing has arrived or left.
+ */
+#define FERRULE_IDLE_BOTH 3
 
 /**
  * TLS 1.2.
@@ -2377,6 +2506,232 @@ ferrule_status ferrule_completer_fail(ferrule_completer completer,
  * Ends the handle. A promise that is still pending fails as cancelled. Any thread.
  */
 ferrule_status ferrule_completer_release(ferrule_completer completer);
+
+/**
+ * A new handle to the whole file, at the size that it has now. `path` need not be UTF-8. Any thread.
+ */
+ferrule_status ferrule_file_open(const char *path, ferrule_file *file);
+
+/**
+ * A new handle to `len` bytes from `offset` on; FERRULE_ERROR_OUT_OF_BOUNDS if the file is shorter. It takes
+ * a copy of `descriptor`, and neither uses nor moves its position. Any thread.
+ */
+ferrule_status ferrule_file_from_descriptor(int descriptor,
+                                            uint64_t offset,
+                                            uint64_t len,
+                                            ferrule_file *file);
+
+/**
+ * A new handle to `len` bytes of this range, from `offset` on. Any thread.
+ */
+ferrule_status ferrule_file_part(ferrule_file file, uint64_t offset, uint64_t len, ferrule_file *part);
+
+/**
+ * The number of bytes in the range. Any thread.
+ */
+ferrule_status ferrule_file_length(ferrule_file file, uint64_t *len);
+
+/**
+ * Ends the handle. The file stays open until every write of it has ended. Any thread.
+ */
+ferrule_status ferrule_file_release(ferrule_file file);
+
+/**
+ * Borrows a file as a payload. Any thread.
+ */
+ferrule_payload ferrule_payload_file(ferrule_file file);
+
+/**
+ * A new, empty group that no name leads to. Any thread.
+ */
+ferrule_status ferrule_group_new(ferrule_group *group);
+
+/**
+ * A new handle to the engine's group of this name, which exists for as long as it has a member or a handle.
+ * Any thread.
+ */
+ferrule_status ferrule_engine_group(ferrule_engine engine, const char *name, ferrule_group *group);
+
+/**
+ * Like ferrule_engine_group(), in the channel's engine. The channel does not join it. Any thread.
+ */
+ferrule_status ferrule_channel_group(ferrule_channel channel, const char *name, ferrule_group *group);
+
+/**
+ * Calls `visit` with the name of each group that the channel is in, before it returns. Any thread.
+ */
+ferrule_status ferrule_channel_group_names(ferrule_channel channel, ferrule_name_fn visit, void *user);
+
+/**
+ * Ends the handle. The members stay in the group. Any thread.
+ */
+ferrule_status ferrule_group_release(ferrule_group group);
+
+/**
+ * Copies the group's name, which may be empty, into `text`, as ferrule_pipeline_dump() does its line.
+ * Any thread.
+ */
+ferrule_status ferrule_group_name(ferrule_group group, char *text, size_t capacity, size_t *needed);
+
+/**
+ * Adds a channel, which gets what is broadcast from now on, or once it is connected. `added`, unless NULL,
+ * gets false if it was a member already. Any thread.
+ */
+ferrule_status ferrule_group_add(ferrule_group group, ferrule_channel channel, bool *added);
+
+/**
+ * Takes a channel out; it still gets what was broadcast before. `removed`, unless NULL, gets whether it was
+ * a member. Any thread.
+ */
+ferrule_status ferrule_group_remove(ferrule_group group, ferrule_channel channel, bool *removed);
+
+/**
+ * Whether the channel is a member; false for a stale handle. Any thread.
+ */
+bool ferrule_group_contains(ferrule_group group, ferrule_channel channel);
+
+/**
+ * The number of members. Any thread.
+ */
+ferrule_status ferrule_group_count(ferrule_group group, size_t *count);
+
+/**
+ * Calls `visit` with each channel that is a member now, before it returns; `visit` may change the group.
+ * Any thread.
+ */
+ferrule_status ferrule_group_channels(ferrule_group group, ferrule_channel_fn visit, void *user);
+
+/**
+ * Writes a payload to every member, from the tail of each pipeline; the call takes one copy or reference for
+ * them all. It never waits. While 1 MiB waits for the loops, a channel whose callback broadcasts stops
+ * reading; at 64 MiB the call gives FERRULE_ERROR_OVERLOADED, and nobody gets the message. Any thread.
+ */
+ferrule_status ferrule_group_broadcast(ferrule_group group, ferrule_payload payload);
+
+/**
+ * Like ferrule_group_broadcast(), leaving out one channel, which may have closed. Any thread.
+ */
+ferrule_status ferrule_group_broadcast_except(ferrule_group group,
+                                              ferrule_payload payload,
+                                              ferrule_channel except);
+
+/**
+ * Waits until the loops have caught up and some member is writable, and then broadcasts. After
+ * FERRULE_ERROR_TIMED_OUT nothing has been written. Any thread but a loop's.
+ */
+ferrule_status ferrule_group_send(ferrule_group group, ferrule_payload payload, ferrule_millis timeout);
+
+/**
+ * Like ferrule_group_send(), without the wait: `sent` gets false, and nothing is written, if there is no
+ * room. Any thread.
+ */
+ferrule_status ferrule_group_try_send(ferrule_group group, ferrule_payload payload, bool *sent);
+
+/**
+ * A new promise that is kept when ferrule_group_try_send() is worth another try. Any thread.
+ */
+ferrule_status ferrule_group_writable(ferrule_group group, ferrule_promise *promise);
+
+/**
+ * Closes every member, after what has been broadcast. Any thread.
+ */
+ferrule_status ferrule_group_close_members(ferrule_group group);
+
+/**
+ * A new, empty registry. Any thread.
+ */
+ferrule_status ferrule_registry_new(ferrule_registry *registry);
+
+/**
+ * Ends the handle. The channels stay open. Any thread.
+ */
+ferrule_status ferrule_registry_release(ferrule_registry registry);
+
+/**
+ * Gives the key to `channel`, and closes another that had it with FERRULE_CLOSE_REPLACED. `old`, unless NULL,
+ * gets that channel, or the id 0. A channel that is closing is refused, and displaces nobody. Any thread.
+ */
+ferrule_status ferrule_registry_register(ferrule_registry registry,
+                                         const void *key,
+                                         size_t key_len,
+                                         ferrule_channel channel,
+                                         ferrule_channel *old);
+
+/**
+ * Like ferrule_registry_register(), but leaves the old channel open, to be told why it has to go. Any thread.
+ */
+ferrule_status ferrule_registry_swap(ferrule_registry registry,
+                                     const void *key,
+                                     size_t key_len,
+                                     ferrule_channel channel,
+                                     ferrule_channel *old);
+
+/**
+ * The channel that has the key, or FERRULE_ERROR_NOT_FOUND. Any thread.
+ */
+ferrule_status ferrule_registry_get(ferrule_registry registry,
+                                    const void *key,
+                                    size_t key_len,
+                                    ferrule_channel *channel);
+
+/**
+ * Frees the key. `old`, unless NULL, gets the channel that had it, which stays open, or the id 0. Any thread.
+ */
+ferrule_status ferrule_registry_remove(ferrule_registry registry,
+                                       const void *key,
+                                       size_t key_len,
+                                       ferrule_channel *old);
+
+/**
+ * The number of keys. Any thread.
+ */
+ferrule_status ferrule_registry_count(ferrule_registry registry, size_t *count);
+
+/**
+ * Calls `visit` with each key that is taken now, before it returns; `visit` may change the registry.
+ * Any thread.
+ */
+ferrule_status ferrule_registry_entries(ferrule_registry registry, ferrule_entry_fn visit, void *user);
+
+/**
+ * How long the channel has been quiet. This asks the kernel, so it belongs in a timer. Only in the callback.
+ */
+ferrule_status ferrule_ctx_idle_times(ferrule_ctx *ctx, ferrule_idle_times *times);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_idle_defaults(ferrule_idle_options *options, size_t size);
+
+/**
+ * Adds "idle", which fires a user event whenever the channel has been quiet for another of the given times;
+ * see ferrule_message_idle_event(). NULL means last for `place`. Everything is copied. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_idle(ferrule_pipeline pipeline,
+                                         const ferrule_place *place,
+                                         const ferrule_idle_options *options);
+
+/**
+ * Whether a user event is the idle handler's; if so it fills `idle`, unless that is NULL. Only in the callback.
+ */
+bool ferrule_message_idle_event(const ferrule_message *event,
+                                ferrule_idle_event *idle);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_heartbeat_defaults(ferrule_heartbeat_options *options, size_t size);
+
+/**
+ * Adds "heartbeat", which sends `ping` while the channel is quiet and answers the peer's with `pong`. They are
+ * whole messages, may be the same, and are not passed on; it belongs after the codec that finds the frames.
+ * NULL means last for `place`, and the defaults for `options`. Everything is copied. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_heartbeat(ferrule_pipeline pipeline,
+                                              const ferrule_place *place,
+                                              ferrule_payload ping,
+                                              ferrule_payload pong,
+                                              const ferrule_heartbeat_options *options);
 
 /**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.

@@ -59,6 +59,9 @@ from ferrule._native import (
     set_leak_tracking,
     trim_pool,
 )
+from ferrule._native.files import FileRegion
+from ferrule._native.groups import Group, Registry
+from ferrule._native.idle import Heartbeat, Idle, IdleEvent, IdleTimes
 from ferrule._values import CloseReason, LeakReport, LeakSite, PoolStats, Stats
 
 __all__ = [
@@ -80,12 +83,18 @@ __all__ = [
     "EngineOptions",
     "Error",
     "EventLoop",
+    "FileRegion",
     "ForkedError",
     "FrameError",
     "FrameTooLongError",
+    "Group",
     "Handler",
     "HandlerError",
+    "Heartbeat",
     "Hold",
+    "Idle",
+    "IdleEvent",
+    "IdleTimes",
     "InvalidArgumentError",
     "InvalidHandleError",
     "LeakReport",
@@ -101,6 +110,7 @@ __all__ = [
     "PoolStats",
     "Promise",
     "ProtocolError",
+    "Registry",
     "ResolveError",
     "SlowConsumerError",
     "Stats",

@@ -47,6 +47,13 @@ mod object;
 mod payload;
 mod promise;
 
+mod file;
+
+mod group;
+mod registry;
+
+mod idle;
+
 mod requests;
 
 mod link;

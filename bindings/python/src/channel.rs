@@ -1,5 +1,6 @@
 //! One connection, and holds on it.
 
+use std::fmt::Display;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use pyo3::types::PyTuple;
 use crate::call::Callback;
 use crate::errors::{OrRaise, from_exception, to_python};
 use crate::event_loop::EventLoop;
+use crate::groups::Group;
 use crate::message::{Outgoing, from_object, to_object};
 use crate::options::ConnectionOptions;
 use crate::pipeline::Pipeline;
@@ -180,6 +182,15 @@ impl Channel {
         self.schedule(args.py(), timer::every(args.py(), period, delay)?, Callback::new(callback, args)?)
     }
 
+    fn group(&self, py: Python<'_>, name: &str) -> PyResult<Group> {
+        self.0.group(name).map(Group).or_raise(py)
+    }
+
+    #[getter]
+    fn groups(&self, py: Python<'_>) -> PyResult<Vec<Group>> {
+        Ok(self.0.groups().or_raise(py)?.into_iter().map(Group).collect())
+    }
+
     fn join(&self, py: Python<'_>, other: &Self) -> PyResult<()> {
         self.0.join(&other.0).or_raise(py)
     }
@@ -232,7 +243,7 @@ fn found<'py>(
 
 /// Waits for room through `send`, which writes nothing if it times out.
 pub fn send_waiting(
-    channel: &ferrule::Channel,
+    target: &dyn Display,
     message: &Bound<'_, PyAny>,
     timeout: Option<f64>,
     send: impl Fn(&Outgoing<'_>, Duration) -> ferrule::Result<()> + Sync,
@@ -248,7 +259,7 @@ pub fn send_waiting(
         return Ok(());
     }
     wait(py, timeout, attempt)?.ok_or_else(|| {
-        let text = format!("{channel} had no room within {:?}", timeout.unwrap_or_default());
+        let text = format!("{target} had no room within {:?}", timeout.unwrap_or_default());
         to_python(py, &Error::new(ErrorKind::TimedOut, text))
     })
 }

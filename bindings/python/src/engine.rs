@@ -10,6 +10,7 @@ use pyo3::types::{PyDict, PyTuple};
 
 use crate::errors::OrRaise;
 use crate::event_loop::EventLoop;
+use crate::groups::Group;
 use crate::interpreter::{TurnHooks, detached};
 use crate::listener::Listener;
 use crate::options::{ConnectionOptions, EngineOptions, ListenerOptions, from_keywords};
@@ -73,6 +74,10 @@ impl Engine {
 
     fn next_loop(&self) -> EventLoop {
         EventLoop(self.0.next_loop().clone())
+    }
+
+    fn group(&self, py: Python<'_>, name: &str) -> PyResult<Group> {
+        self.0.group(name).map(Group).or_raise(py)
     }
 
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -14,9 +14,12 @@ mod decoding;
 mod engine;
 mod errors;
 mod event_loop;
+mod files;
 mod greenlets;
+mod groups;
 mod handler;
 mod held;
+mod idle;
 mod interpreter;
 mod listener;
 mod logging;
@@ -54,6 +57,9 @@ mod _native {
         context::Context,
         engine::Engine,
         event_loop::EventLoop,
+        files::files,
+        groups::groups,
+        idle::idle,
         listener::Listener,
         memory::{leak_report, leak_tracking, pool_stats, set_leak_tracking, trim_pool},
         offload::offload,

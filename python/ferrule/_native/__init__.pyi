@@ -12,6 +12,10 @@ from ferrule._handlers import Handler
 from ferrule._native import offload as offload
 from ferrule._native import udp as udp
 from ferrule._native.udp import Datagram
+from ferrule._native import files as files
+from ferrule._native import groups as groups
+from ferrule._native import idle as idle
+from ferrule._native.groups import Group
 from ferrule._values import CloseReason, LeakReport, PoolStats, Stats
 
 __all__ = [
@@ -44,6 +48,9 @@ __all__ = [
     "Timer",
     "Waiter",
     "__version__",
+    "files",
+    "groups",
+    "idle",
     "is_loop_thread",
     "leak_report",
     "leak_tracking",
@@ -85,6 +92,8 @@ class Engine:
         """Whether the engine has been told to stop."""
     def next_loop(self) -> EventLoop:
         """Each loop in turn."""
+    def group(self, name: str) -> Group:
+        """The group with this name. It exists for as long as it has a member or a reference."""
     def stats(self) -> Stats:
         """The engine's figures now."""
     def listen(
@@ -346,6 +355,11 @@ class Channel:
         delay: float | None = None,
     ) -> Timer:
         """Like `EventLoop.call_every`. The timer ends with the channel, and exceptions go to `on_error`."""
+    def group(self, name: str) -> Group:
+        """Like `Engine.group`, in the channel's engine. The channel does not join it."""
+    @property
+    def groups(self) -> list[Group]:
+        """The groups that the channel is in."""
     def join(self, other: Channel) -> None:
         """Writes every message that reaches one channel's tail to the other, as a proxy does.
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ferrule._native import Channel, Connecting, Context, Promise, is_loop_thread
+from ferrule._native.groups import Group
 
 
-async def send(writer: Channel | Context, message: object) -> None:
+async def send(writer: Channel | Context | Group, message: object) -> None:
     while not writer.try_send(message):
         await (writer.channel if isinstance(writer, Context) else writer).writable()
 

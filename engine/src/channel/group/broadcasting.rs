@@ -32,7 +32,12 @@ impl Group {
 
     /// Like [`broadcast`](Self::broadcast), leaving out one channel.
     pub fn broadcast_except(&self, payload: impl Payload, except: &Channel) -> Result<()> {
-        payload.with_parts(|parts| self.publish(parts, except.id(), false).map(drop))
+        self.broadcast_except_id(payload, except.id())
+    }
+
+    /// The same for a caller that has only the channel's [id](Channel::id).
+    pub fn broadcast_except_id(&self, payload: impl Payload, except: u64) -> Result<()> {
+        payload.with_parts(|parts| self.publish(parts, except, false).map(drop))
     }
 
     /// Waits until the loops have caught up and some member is writable, and then broadcasts. So the
@@ -42,7 +47,7 @@ impl Group {
         let mut started = None;
         while !self.try_send(&payload)? {
             let left = timeout.saturating_sub(started.get_or_insert_with(Instant::now).elapsed());
-            let late = || Error::new(ErrorKind::TimedOut, format!("{self:?} had no room within {timeout:?}"));
+            let late = || Error::new(ErrorKind::TimedOut, format!("{self} had no room within {timeout:?}"));
             self.writable()?.wait_for(left)?.ok_or_else(late)??;
         }
         Ok(())
@@ -85,7 +90,7 @@ impl Group {
         let mut feed = self.0.feed.0.lock();
         let pending = feed.pending;
         if pending > MOST_PENDING || pending > BUSY_FROM && budget.is_exceeded() {
-            let text = format!("{pending} bytes of {self:?} wait for the loops; a producer should use send");
+            let text = format!("{pending} bytes of {self} wait for the loops; a producer should use send");
             return Err(Error::new(ErrorKind::Overloaded, text));
         }
         feed.take_unserved(&mut unserved);
