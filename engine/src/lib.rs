@@ -41,7 +41,7 @@ mod engine;
 
 pub use channel::{
     Channel, ConnectionOptions, ContextHandle, Group, Hold, MemoryCharge, MessageQueue, PauseGuard, Pipeline,
-    Place, Registry, Schedule, TestChannel, Timer,
+    Place, ReadAhead, Registry, Schedule, TestChannel, Timer,
 };
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};

@@ -154,7 +154,13 @@ impl Channel {
         Ok(promise)
     }
 
-    pub(super) fn promise<T: Clone + Send + 'static>(&self) -> (Promise<T>, crate::Completer<T>) {
+    /// The time on the channel's clock, which a test channel moves by hand.
+    pub fn now(&self) -> std::time::Instant {
+        self.0.settings.home.now()
+    }
+
+    /// A promise whose callbacks run on the channel's loop, or where it is completed. Nobody can cancel it.
+    pub fn promise<T: Clone + Send + 'static>(&self) -> (Promise<T>, crate::Completer<T>) {
         Promise::on_loop(self.0.settings.home.clone(), None)
     }
 

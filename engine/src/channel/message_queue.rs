@@ -93,7 +93,7 @@ impl<T> MessageQueue<T> {
 
     #[cold]
     fn pause(&self) {
-        let mut pause = self.place.channel().pause_guard().ok();
+        let mut pause = self.place.channel().queue_pause_guard().ok();
         let mut state = self.state.lock();
         if state.cost > PAUSE_AT / 2 {
             std::mem::swap(&mut state.pause, &mut pause);

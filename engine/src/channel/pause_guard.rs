@@ -7,18 +7,32 @@ use crate::Result;
 /// While a guard lives, its channel delivers no messages.
 #[derive(Debug)]
 #[must_use = "the pause ends when its guard is dropped"]
-pub struct PauseGuard(Channel);
+pub struct PauseGuard {
+    channel: Channel,
+    is_for_queue: bool,
+}
 
 impl Channel {
     /// Stops delivering messages, starting with the very next one. Reading goes on once every guard has
     /// been dropped and any [`pause`](Self::pause) has been resumed.
     pub fn pause_guard(&self) -> Result<PauseGuard> {
-        self.post(Call::GuardedPause(true)).map(|()| PauseGuard(self.clone()))
+        self.post(Call::GuardedPause(true))?;
+        Ok(PauseGuard { channel: self.clone(), is_for_queue: false })
+    }
+
+    /// Like [`pause_guard`](Self::pause_guard), for a full queue whose size the channel knows, as it knows that
+    /// of a [`MessageQueue`](super::MessageQueue). It gives way to [`read_ahead`](Self::read_ahead).
+    pub(crate) fn queue_pause_guard(&self) -> Result<PauseGuard> {
+        self.change_queue_pauses(|it| it.full_queues += 1)?;
+        Ok(PauseGuard { channel: self.clone(), is_for_queue: true })
     }
 }
 
 impl Drop for PauseGuard {
     fn drop(&mut self) {
-        let _ = self.0.post(Call::GuardedPause(false));
+        let _ = match self.is_for_queue {
+            true => self.channel.change_queue_pauses(|it| it.full_queues -= 1),
+            false => self.channel.post(Call::GuardedPause(false)),
+        };
     }
 }

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::extensions::HostName;
 use super::mail::{Call, Mail, Write};
 use super::membership::Membership;
+use super::read_ahead::QueuePauses;
 use super::{Budget, Channel, Settings};
 use crate::handles::HandleTable;
 use crate::pipeline::blocking::is_inside;
@@ -82,7 +83,8 @@ pub(super) struct Extras {
     pub(super) file_bytes: usize,
     pub(super) memberships: Vec<Membership>,
     /// What the channel's message queues hold.
-    queued: usize,
+    pub(super) queued: usize,
+    pub(super) queue_pauses: QueuePauses,
 }
 
 impl State {
@@ -278,6 +280,10 @@ impl Channel {
             let queued = &mut locked.state.extras().queued;
             *queued = *queued + after - before;
             self.0.settings.budget.adjust(before, after);
+            // Only growth, which happens on the loop: the caller holds a lock, and must wake nobody.
+            if after > before {
+                locked.review_queue_pauses();
+            }
         }
     }
 

@@ -31,9 +31,10 @@ impl Channel {
         Ok(extras.data.iter().position(|(it, _)| **it == *key).map(|index| extras.data.remove(index).1))
     }
 
-    /// The keys in use, oldest first.
+    /// The keys in use, oldest first, apart from those of Ferrule's own handlers, which start with `ferrule.`.
     pub fn data_keys(&self) -> Result<Vec<String>> {
         let state = self.lock_before(Phase::Released)?.state;
-        Ok(state.extras.iter().flat_map(|extras| &extras.data).map(|(key, _)| key.to_string()).collect())
+        let keys = state.extras.iter().flat_map(|extras| &extras.data).map(|(key, _)| key.to_string());
+        Ok(keys.filter(|key| !key.starts_with("ferrule.")).collect())
     }
 }

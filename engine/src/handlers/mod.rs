@@ -9,3 +9,5 @@ mod idle;
 
 pub use heartbeat::{Heartbeat, HeartbeatOptions};
 pub use idle::{Idle, IdleEvent, IdleKind, IdleOptions};
+pub use link::{Link, LinkBuilder, LinkOptions, LinkState};
+pub use requests::{Request, RequestId, Requests, RequestsOptions};

@@ -108,7 +108,7 @@ impl Lane {
             entries >= self.options.queue_limit || room.cost == 0 || room.is_saturated && !self.rejects;
         if is_full && state.pause.is_none() {
             // It waits for its own queue only, so it needs no word from the rest of the pool.
-            state.pause = channel.pause_guard().ok().map(|guard| (guard, entries / 2));
+            state.pause = channel.queue_pause_guard().ok().map(|guard| (guard, entries / 2));
         }
         self.charge(&mut state);
         self.kick(state);

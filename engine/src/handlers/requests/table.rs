@@ -1,0 +1,321 @@
+//! A channel's requests that have not ended, under one lock that any thread takes.
+//!
+//! A request counts as sent from the moment that it is chosen for writing, under that lock. Calls on the
+//! channel and the ends of promises follow once the lock is free, since both can reach user code.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::id::Extractor;
+use super::late::LateIds;
+use super::request::{Ticket, not_sent};
+use super::{Request, RequestId, RequestsOptions};
+use crate::options::{LONGEST_TIME, invalid};
+use crate::sync::{Mutex, MutexGuard};
+use crate::{Channel, ContextHandle, Message, OwnedMessage, ReadAhead, Result, Timer, log};
+
+/// An idle table keeps room for this many requests.
+const IDLE_CAPACITY: usize = 4;
+
+/// Each look at the deadlines visits every request, so the next one waits this long for each of them.
+const REST_PER_REQUEST: Duration = Duration::from_micros(1);
+
+pub(super) struct Table {
+    pub(super) channel: Channel,
+    options: RequestsOptions,
+    request_id: Extractor,
+    /// The handler's place, once it has joined the pipeline.
+    place: std::sync::OnceLock<ContextHandle>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Those that are sent, and those that wait.
+    live: HashMap<RequestId, Arc<Ticket>>,
+    waiting: VecDeque<(Arc<Ticket>, OwnedMessage)>,
+    waiting_bytes: usize,
+    /// A thread is writing those that waited, and nothing may overtake them.
+    is_draining: bool,
+    late: LateIds,
+    /// When the deadlines are looked at next.
+    alarm: Option<Instant>,
+    timer: Option<Timer>,
+    read_ahead: Option<ReadAhead>,
+    /// Why no more requests are taken.
+    refusal: Option<String>,
+}
+
+/// What a message with an id turns out to be.
+pub(super) enum Match {
+    Reply(Arc<Ticket>),
+    Late,
+    Other,
+}
+
+impl State {
+    fn in_flight(&self) -> usize {
+        self.live.len() - self.waiting.len()
+    }
+
+    fn take_waiting(&mut self, index: usize) -> Option<(Arc<Ticket>, OwnedMessage)> {
+        self.waiting.remove(index).inspect(|(_, it)| self.waiting_bytes -= it.as_message().bytes().len())
+    }
+
+    fn remove(&mut self, ticket: &Arc<Ticket>) -> bool {
+        self.live.get(&ticket.id).is_some_and(|it| Arc::ptr_eq(it, ticket))
+            && self.live.remove(&ticket.id).is_some()
+    }
+}
+
+impl Table {
+    pub(super) fn new(channel: Channel, options: RequestsOptions, request_id: Extractor) -> Arc<Self> {
+        Arc::new(Self { channel, options, request_id, place: Default::default(), state: Mutex::default() })
+    }
+
+    pub(super) fn start(self: &Arc<Self>, place: ContextHandle) {
+        let _ = self.place.set(place);
+        self.send_waiting();
+    }
+
+    pub(super) fn submit(self: &Arc<Self>, message: &Message<'_>, timeout: Duration) -> Result<Request> {
+        let id =
+            (self.request_id)(message)?.ok_or_else(|| invalid(format!("{message:?} has no request id")))?;
+        let ((promise, completer), now) = (self.channel.promise(), self.channel.now());
+        let ticket = Ticket::new(id, now + timeout.min(LONGEST_TIME), completer);
+        let request = Request::new(promise, ticket.clone(), self);
+
+        let mut state = self.state.lock();
+        let goes_now = state.waiting.is_empty() && !state.is_draining && self.has_room(&state);
+        if let Some(why) = self.refusal(&state, goes_now, timeout) {
+            drop(state);
+            ticket.fail(why);
+            return Ok(request);
+        }
+        if !self.options.allow_retries && state.late.contains(&ticket.id, now) {
+            return Err(invalid(format!(
+                "request id {:?} may still get the reply to an earlier request; \
+                 use another id, or the option allow_retries",
+                ticket.id
+            )));
+        }
+        match state.live.entry(ticket.id.clone()) {
+            Entry::Occupied(_) => return Err(invalid(format!("request id {:?} is in use", ticket.id))),
+            Entry::Vacant(free) => _ = free.insert(ticket.clone()),
+        }
+        if goes_now {
+            ticket.mark_sent();
+        } else {
+            state.waiting_bytes += message.bytes().len();
+            state.waiting.push_back((ticket.clone(), OwnedMessage::join(&[*message])));
+        }
+        let is_earliest = state.alarm.is_none_or(|alarm| ticket.deadline < alarm);
+        if is_earliest {
+            state.alarm = Some(ticket.deadline);
+        }
+        let needs_read_ahead = state.read_ahead.is_none();
+        drop(state);
+
+        if needs_read_ahead {
+            self.read_ahead();
+        }
+        if goes_now {
+            self.write(&ticket, message);
+        }
+        if is_earliest {
+            self.set_timer(ticket.deadline, now);
+        }
+        Ok(request)
+    }
+
+    /// Asked under the lock, so that the writability event cannot slip in between.
+    fn has_room(&self, state: &State) -> bool {
+        state.in_flight() < self.options.window && self.place.get().is_some() && self.channel.is_writable()
+    }
+
+    fn refusal(&self, state: &State, goes_now: bool, timeout: Duration) -> Option<String> {
+        let RequestsOptions { window, max_waiting, max_waiting_bytes, .. } = self.options;
+        if state.refusal.is_some() || goes_now && !timeout.is_zero() {
+            state.refusal.clone()
+        } else if timeout.is_zero() {
+            Some("its timeout is zero".into())
+        } else if state.live.len() >= window + max_waiting {
+            Some(format!("the window of {window} and the max_waiting of {max_waiting} are used up"))
+        } else if state.waiting_bytes >= max_waiting_bytes {
+            Some(format!("the requests that wait have reached the max_waiting_bytes of {max_waiting_bytes}"))
+        } else {
+            None
+        }
+    }
+
+    fn write(self: &Arc<Self>, ticket: &Arc<Ticket>, message: &Message<'_>) {
+        match self.place.get().expect("there is no room without a place").write_with_promise(message) {
+            Ok(written) => _ = ticket.written.set(written),
+            Err(error) => {
+                let mut state = self.state.lock();
+                state.remove(ticket);
+                self.follow_removal(state);
+                ticket.reply.complete(Err(not_sent(error)));
+            }
+        }
+    }
+
+    fn read_ahead(&self) {
+        let mut guard = self.channel.read_ahead(self.options.read_ahead).ok();
+        let mut state = self.state.lock();
+        if !state.live.is_empty() && state.read_ahead.is_none() {
+            state.read_ahead = guard.take();
+        }
+    }
+
+    pub(super) fn send_waiting(self: &Arc<Self>) {
+        self.follow_removal(self.state.lock());
+    }
+
+    /// Fills the window from the queue, and lets go of what an idle table does not need.
+    fn follow_removal<'a>(self: &'a Arc<Self>, mut state: MutexGuard<'a, State>) {
+        let mut expired = Vec::new();
+        while !state.is_draining
+            && !state.waiting.is_empty()
+            && self.has_room(&state)
+            && let Some((ticket, message)) = state.take_waiting(0)
+        {
+            if ticket.deadline <= self.channel.now() {
+                state.remove(&ticket);
+                expired.push((ticket, message));
+                continue;
+            }
+            ticket.mark_sent();
+            state.is_draining = true;
+            drop(state);
+            self.write(&ticket, &message.as_message());
+            log::discard(message);
+            state = self.state.lock();
+            state.is_draining = false;
+        }
+        let read_ahead = if state.live.is_empty() { state.read_ahead.take() } else { None };
+        drop(state);
+        drop(read_ahead);
+        expired.into_iter().for_each(|(ticket, _)| _ = ticket.fail(TOO_LATE));
+    }
+
+    /// Whether any message could be a reply.
+    pub(super) fn expects_replies(&self) -> bool {
+        let state = self.state.lock();
+        state.in_flight() > 0 || !state.late.is_empty()
+    }
+
+    pub(super) fn look_up(self: &Arc<Self>, id: RequestId) -> Match {
+        let mut state = self.state.lock();
+        let id = match state.live.entry(id) {
+            // One that still waits cannot have been answered.
+            Entry::Occupied(found) if found.get().is_sent() => {
+                let ticket = found.remove();
+                self.follow_removal(state);
+                return Match::Reply(ticket);
+            }
+            other => other.key().clone(),
+        };
+        if !state.late.is_empty() && state.late.settle(&id, self.channel.now()) {
+            Match::Late
+        } else {
+            Match::Other
+        }
+    }
+
+    /// Takes a request out, if it is still there. The caller ends it.
+    pub(super) fn withdraw(self: &Arc<Self>, ticket: &Arc<Ticket>) {
+        let mut state = self.state.lock();
+        if !state.remove(ticket) {
+            return;
+        }
+        let unsent = if ticket.is_sent() {
+            state.late.add(ticket.id.clone(), self.channel.now(), &self.options);
+            None
+        } else {
+            let index = state.waiting.iter().position(|(it, _)| Arc::ptr_eq(it, ticket));
+            index.and_then(|index| state.take_waiting(index))
+        };
+        self.follow_removal(state);
+        log::discard(unsent);
+    }
+
+    /// Ends the requests that `is_over` picks.
+    fn end_where(self: &Arc<Self>, why: &str, is_over: impl Fn(&Ticket) -> bool) {
+        let (mut state, now) = (self.state.lock(), self.channel.now());
+        let mut ended: Vec<_> = state.live.extract_if(|_, it| is_over(it)).map(|(_, it)| it).collect();
+        ended.sort_by_key(|ticket| ticket.deadline);
+        for ticket in ended.iter().filter(|it| it.is_sent() && it.write_failure().is_none()) {
+            state.late.add(ticket.id.clone(), now, &self.options);
+        }
+        let (unsent, kept): (VecDeque<_>, _) = state.waiting.drain(..).partition(|(it, _)| is_over(it));
+        state.waiting = kept;
+        state.waiting_bytes -= unsent.iter().map(|(_, it)| it.as_message().bytes().len()).sum::<usize>();
+        if state.live.is_empty() {
+            state.live.shrink_to(IDLE_CAPACITY);
+        }
+        self.follow_removal(state);
+        log::discard(unsent);
+        ended.into_iter().for_each(|ticket| _ = ticket.fail(why));
+    }
+
+    pub(super) fn end_failed_writes(self: &Arc<Self>) {
+        self.end_where("its write failed", |ticket| ticket.write_failure().is_some());
+    }
+
+    /// Takes no more requests, and ends those that wait.
+    pub(super) fn refuse(self: &Arc<Self>, why: &str) {
+        self.state.lock().refusal = Some(why.into());
+        self.end_where(why, |ticket| !ticket.is_sent());
+    }
+
+    /// No reply can come any more.
+    pub(super) fn end(self: &Arc<Self>, why: &str) {
+        let timer = {
+            let mut state = self.state.lock();
+            (state.refusal, state.alarm) = (Some(why.into()), None);
+            state.timer.take()
+        };
+        timer.inspect(|timer| _ = timer.cancel());
+        self.end_where(why, |_| true);
+    }
+
+    /// One timer serves all, and replies leave it alone: steady traffic sets it once for each timeout.
+    fn set_timer(self: &Arc<Self>, at: Instant, now: Instant) {
+        let (table, delay) = (Arc::downgrade(self), at.saturating_duration_since(now));
+        let expire = move || _ = table.upgrade().inspect(Self::expire);
+        let mut timer = match self.channel.event_loop() {
+            // A channel's own timers do not run before it has connected.
+            Some(event_loop) if self.place.get().is_none() => event_loop.schedule(delay, expire).ok(),
+            _ => {
+                let run = move |_: &mut crate::Context<'_>| {
+                    expire();
+                    Ok(())
+                };
+                self.channel.schedule(delay, run).ok()
+            }
+        };
+        let mut state = self.state.lock();
+        if state.alarm == Some(at) {
+            std::mem::swap(&mut state.timer, &mut timer);
+        }
+        drop(state);
+        timer.inspect(|timer| _ = timer.cancel());
+    }
+
+    fn expire(self: &Arc<Self>) {
+        let now = self.channel.now();
+        self.end_where(TOO_LATE, |ticket| ticket.deadline <= now);
+        let mut state = self.state.lock();
+        let earliest = now + REST_PER_REQUEST * state.live.len() as u32;
+        state.alarm = state.live.values().map(|ticket| ticket.deadline).min().map(|it| it.max(earliest));
+        if let Some(alarm) = state.alarm {
+            drop(state);
+            self.set_timer(alarm, now);
+        }
+    }
+}
+
+const TOO_LATE: &str = "its time ran out";
