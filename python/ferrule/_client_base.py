@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 from ferrule._errors import ClosedError, TruncatedFrameError
 from ferrule._handlers import Handler
 from ferrule._native import Channel, Codec, Connecting, Context, Engine, Inbox, Pipeline
+from ferrule._native.clients import Request, Requests
 from ferrule._values import CloseReason
 
-Stage: TypeAlias = Handler | Codec
+Stage: TypeAlias = Handler | Codec | Requests
 Dial: TypeAlias = Callable[[Engine, Callable[[Pipeline], None]], Connecting]
 
 NOTHING: Any = object()
@@ -66,6 +67,10 @@ class BaseClient:
     def channel(self) -> Channel:
         """The connection, for its addresses, pipeline and the rest."""
         return self._channel
+
+    def request(self, message: object, /, timeout: float = 30.0) -> Request:
+        """`Channel.request`, for a client with a `Requests` handler. `receive` gets what is no reply."""
+        return self._channel.request(message, timeout)
 
     def half_close(self) -> None:
         """Sends all that was written and then FIN. Receiving goes on."""

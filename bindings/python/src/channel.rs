@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::call::Callback;
+use crate::clients::Request;
 use crate::errors::{OrRaise, from_exception, to_python};
 use crate::event_loop::EventLoop;
 use crate::groups::Group;
@@ -131,6 +132,13 @@ impl Channel {
     #[pyo3(signature = (message, /))]
     fn send_async<'py>(slf: &Bound<'py, Self>, message: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         crate::asyncio::send(slf, message)
+    }
+
+    #[pyo3(signature = (message, /, timeout = 30.0))]
+    fn request<'py>(&self, message: &Bound<'py, PyAny>, timeout: f64) -> PyResult<Bound<'py, Request>> {
+        Request::make(message, timeout, self.0.event_loop().as_ref(), |it, timeout| {
+            self.0.request(it, timeout)
+        })
     }
 
     fn writable(&self, py: Python<'_>) -> PyResult<Promise> {

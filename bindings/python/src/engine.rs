@@ -8,6 +8,7 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
+use crate::clients::Link;
 use crate::errors::OrRaise;
 use crate::event_loop::EventLoop;
 use crate::groups::Group;
@@ -178,6 +179,37 @@ impl Engine {
         options: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, Connecting>> {
         crate::udp::connect(py, self.0.next_loop(), (host, port), setup, options)
+    }
+
+    #[pyo3(signature = (host, port, setup = None, *, login = None, on_state = None, connection = None, **options))]
+    #[allow(clippy::too_many_arguments)]
+    fn link(
+        &self,
+        py: Python<'_>,
+        host: &str,
+        port: i128,
+        setup: Option<Bound<'_, PyAny>>,
+        login: Option<Bound<'_, PyAny>>,
+        on_state: Option<Bound<'_, PyAny>>,
+        connection: Option<&ConnectionOptions>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Link> {
+        let address = tcp_address(py, host, port)?;
+        Link::start(py, self.0.next_loop(), address, [setup, login, on_state], connection, options)
+    }
+
+    #[pyo3(signature = (path, setup = None, *, login = None, on_state = None, connection = None, **options))]
+    fn link_unix(
+        &self,
+        path: &Bound<'_, PyAny>,
+        setup: Option<Bound<'_, PyAny>>,
+        login: Option<Bound<'_, PyAny>>,
+        on_state: Option<Bound<'_, PyAny>>,
+        connection: Option<&ConnectionOptions>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Link> {
+        let address = unix_address(path)?;
+        Link::start(path.py(), self.0.next_loop(), address, [setup, login, on_state], connection, options)
     }
 
     #[pyo3(signature = (timeout = None))]

@@ -8,6 +8,7 @@ mod callbacks;
 mod channel;
 mod claims;
 mod classes;
+mod clients;
 mod codecs;
 mod context;
 mod decoding;
@@ -53,6 +54,7 @@ mod _native {
         buffer::Buffer,
         callbacks::Callbacks,
         channel::{Channel, Hold},
+        clients::clients,
         codecs::{Codec, Delimiter, FixedLength, LengthField, Lines, Text},
         context::Context,
         engine::Engine,

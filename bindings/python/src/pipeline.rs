@@ -8,6 +8,7 @@ use crate::asyncio::{Inbox, InboxStage};
 use crate::call::{call, callable};
 use crate::channel::Channel;
 use crate::claims::note_place;
+use crate::clients::Requests;
 use crate::codecs::Codec;
 use crate::errors::{OrRaise, invalid};
 use crate::handler::{PythonHandler, in_python};
@@ -35,6 +36,9 @@ fn to_handler(object: &Bound<'_, PyAny>, pipeline: &ferrule::Pipeline) -> PyResu
     }
     if let Ok(offload) = object.cast_exact::<Offload>() {
         return offload.get().instantiate(object.py(), pipeline);
+    }
+    if let Ok(requests) = object.cast_exact::<Requests>() {
+        return requests.get().instantiate(object.py(), pipeline);
     }
     match object.cast::<Codec>() {
         Ok(codec) => Ok(codec.get().instantiate()),

@@ -22,6 +22,7 @@ pub enum Value {
     Channel(ferrule::Channel),
     Reason(CloseReason),
     Object(Object),
+    Message(ferrule::OwnedMessage),
 }
 
 macro_rules! values {
@@ -34,6 +35,7 @@ macro_rules! values {
     )*};
 }
 values!(() => |()| Self::Nothing, bool => Self::Flag, ferrule::Channel => Self::Channel, CloseReason => Self::Reason, Object => Self::Object);
+values!(ferrule::OwnedMessage => Self::Message);
 
 type Outcome = Option<ferrule::Result<Value>>;
 
@@ -80,6 +82,7 @@ fn unwrap(py: Python<'_>, outcome: Outcome, waited: Duration) -> PyResult<Bound<
         Value::Flag(flag) => flag.into_bound_py_any(py),
         Value::Channel(channel) => Channel(channel).into_bound_py_any(py),
         Value::Reason(reason) => values::close_reason(py, &reason),
+        Value::Message(message) => crate::message::incoming(py, &message.as_message()),
         Value::Object(object) => from_object(py, &object),
     }
 }

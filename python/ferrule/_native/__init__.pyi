@@ -9,6 +9,7 @@ from _typeshed import FileDescriptorLike, ReadableBuffer
 from typing_extensions import Self, TypeVarTuple, Unpack, disjoint_base
 
 from ferrule._handlers import Handler
+from ferrule._native import clients as clients
 from ferrule._native import offload as offload
 from ferrule._native import udp as udp
 from ferrule._native.udp import Datagram
@@ -48,6 +49,7 @@ __all__ = [
     "Timer",
     "Waiter",
     "__version__",
+    "clients",
     "files",
     "groups",
     "idle",
@@ -65,7 +67,7 @@ _T = TypeVar("_T")
 _Args = TypeVarTuple("_Args")
 _Address: TypeAlias = tuple[str, int] | str
 _Path: TypeAlias = str | os.PathLike[str]
-_Stage: TypeAlias = Handler | Codec | offload.Offload
+_Stage: TypeAlias = Handler | Codec | clients.Requests | offload.Offload
 _Setup: TypeAlias = Callable[[Pipeline], object]
 _ByteOrder: TypeAlias = Literal["big", "little"]
 _LeakTracking: TypeAlias = Literal["off", "sampled", "every"]
@@ -155,6 +157,33 @@ class Engine:
         self, host: str, port: int, setup: _Setup | None = None, **options: Unpack[_UdpKeywords]
     ) -> Connecting:
         """`EventLoop.connect_udp` on the next loop."""
+    def link(
+        self,
+        host: str,
+        port: int,
+        setup: _Setup | None = None,
+        *,
+        login: Callable[[Channel], object] | None = None,
+        on_state: clients._OnState | None = None,
+        connection: ConnectionOptions | None = None,
+        **options: Unpack[clients._LinkKeywords],
+    ) -> clients.Link:
+        """Starts a client that connects again whenever its connection ends. `setup` runs for each one.
+
+        The link is ready once `login` has returned. A plain one runs on a thread of its own and may block;
+        an `async def` runs in the asyncio loop that is running now. `on_state` runs on the link's loop.
+        """
+    def link_unix(
+        self,
+        path: _Path,
+        setup: _Setup | None = None,
+        *,
+        login: Callable[[Channel], object] | None = None,
+        on_state: clients._OnState | None = None,
+        connection: ConnectionOptions | None = None,
+        **options: Unpack[clients._LinkKeywords],
+    ) -> clients.Link:
+        """Like `link`, to a Unix socket."""
     def wait(self, timeout: float | None = None) -> bool:
         """Blocks until the engine has stopped, or returns False after `timeout`.
 
@@ -328,6 +357,11 @@ class Channel:
         """Writes if the channel is writable. Otherwise returns False, and nothing has been written."""
     def send_async(self, message: object, /) -> Coroutine[Any, Any, None]:
         """`send` for coroutines, on any engine. If it is cancelled, nothing has been written."""
+    def request(self, message: object, /, timeout: float = 30.0) -> clients.Request:
+        """Writes a request from the place of the channel's `Requests` handler, or lets it wait for room.
+
+        It raises only if there is no such handler, or if the id is missing or in use.
+        """
     def writable(self) -> Promise[None]:
         """A promise that is kept when the channel is writable, and fails if it never will be."""
     def flush(self) -> None:

@@ -40,6 +40,10 @@ impl Host {
         channel.event_loop()?.hooks()
     }
 
+    pub fn runs_on_this_thread(&self) -> bool {
+        thread::current().id() == self.thread
+    }
+
     /// Has the running turn queue a settle. Left to the task's first write, that would run only in the
     /// asyncio loop's next round, after a poll.
     pub fn note_woken_task(&self) {
@@ -85,7 +89,6 @@ impl Hooks for Host {
     }
 
     fn will_run_pending(&self) -> bool {
-        self.is_settle_due.load(Ordering::SeqCst)
-            || thread::current().id() == self.thread && self.settle_after_task()
+        self.is_settle_due.load(Ordering::SeqCst) || self.runs_on_this_thread() && self.settle_after_task()
     }
 }

@@ -10,5 +10,6 @@ mod waiter;
 pub use awaiting::{await_promise, send};
 pub use coroutines::{CoroutineQueue, Coroutines};
 pub use driver::Driver;
+pub use host::Host;
 pub use inbox::{Inbox, InboxStage};
 pub use waiter::Waiter;

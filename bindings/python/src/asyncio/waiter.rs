@@ -68,7 +68,7 @@ impl Waiter {
     }
 
     #[setter(_asyncio_future_blocking)]
-    fn set_blocking(&self, is_blocking: bool) {
+    pub fn set_blocking(&self, is_blocking: bool) {
         self.is_blocking.store(is_blocking, Ordering::Relaxed);
     }
 
@@ -126,6 +126,6 @@ impl Waiter {
     }
 
     fn __repr__(&self) -> &'static str {
-        "<wait for a client's next message>"
+        "<wait for a message>"
     }
 }
