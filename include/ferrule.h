@@ -54,6 +54,11 @@ typedef struct ferrule_message ferrule_message;
 #define FERRULE_TO_END UINT64_MAX
 
 /**
+ * The longest id that a callback can give.
+ */
+#define FERRULE_MAX_REQUEST_ID 128
+
+/**
  * The max_capacity of a buffer that has none.
  */
 #define FERRULE_UNLIMITED UINT64_MAX
@@ -827,6 +832,172 @@ typedef struct {
 } ferrule_heartbeat_options;
 
 /**
+ * Where ids are, and the limits on a channel's requests. Start from ferrule_requests_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How many bytes of a request come before its id. Default 0.
+     */
+    uint64_t id_offset;
+    /**
+     * The size of an id. Default 4.
+     */
+    uint64_t id_length;
+    /**
+     * How many bytes of a reply come before its id. Default FERRULE_AUTO: as many as in a request.
+     */
+    uint64_t reply_id_offset;
+    /**
+     * How many requests may be sent and unanswered. Default 1,024.
+     */
+    uint64_t window;
+    /**
+     * How many more may wait for their turn. Default 4,096.
+     */
+    uint64_t max_waiting;
+    /**
+     * No more may wait once those that do have this size. Default 16 MiB.
+     */
+    uint64_t max_waiting_bytes;
+    /**
+     * While a reply is awaited, the channel's message queues pause reading only at this size. Default 16 MiB.
+     */
+    uint64_t read_ahead;
+    /**
+     * How long the id of a request with an unknown outcome is kept for its late reply. Default 60 s.
+     */
+    ferrule_millis late_timeout;
+    /**
+     * How many such ids are kept; the oldest goes first. Default 4,096.
+     */
+    uint64_t max_late;
+    /**
+     * Whether a request may use such an id, and take whichever reply comes first. Default off.
+     */
+    bool allow_retries;
+} ferrule_requests_options;
+
+/**
+ * The bytes that a request and its reply have in common.
+ */
+typedef struct {
+    size_t len;
+    uint8_t data[FERRULE_MAX_REQUEST_ID];
+} ferrule_request_id;
+
+/**
+ * Copies the message's id into `id`, or leaves its `len` at 0 if the message has none.
+ */
+typedef ferrule_status (*ferrule_request_id_fn)(const ferrule_message *message,
+                                                ferrule_request_id *id,
+                                                void *user);
+
+/**
+ * The callbacks of a requests handler. Each may be NULL. A status other than FERRULE_OK fails the call that
+ * makes the request, or else is an error in the pipeline.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Runs on each thread that makes a request. Without it, the id is where the options say.
+     */
+    ferrule_request_id_fn request_id;
+    /**
+     * Runs on the channel's loop. Without it, `request_id` serves for replies too.
+     */
+    ferrule_request_id_fn reply_id;
+    /**
+     * Gets the replies to requests that have ended, on the channel's loop. Without it they pass on.
+     */
+    ferrule_status (*on_late)(ferrule_channel channel, const ferrule_message *reply, void *user);
+    ferrule_destructor destroy;
+} ferrule_requests_callbacks;
+
+/**
+ * When a link connects again, and how long it may take to log in. Start from ferrule_link_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The delay after the first failure. Each further one doubles it. Default 100 ms.
+     */
+    ferrule_millis min_delay;
+    /**
+     * The longest delay. Default 30 s.
+     */
+    ferrule_millis max_delay;
+    /**
+     * Each delay is cut by a random share of up to this, so that clients spread out. Default 50.
+     */
+    uint64_t jitter_percent;
+    /**
+     * How long a connection has to stay ready for the delay to start afresh. Default 10 s.
+     */
+    ferrule_millis stable_after;
+    /**
+     * How long the login may take. Default 10 s.
+     */
+    ferrule_millis login_timeout;
+} ferrule_link_options;
+
+/**
+ * One handle to a series of connections. The link runs until it is closed or its engine stops, whether or
+ * not a handle is kept.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_link;
+
+/**
+ * One of FERRULE_LINK_*.
+ */
+typedef int32_t ferrule_link_phase;
+
+/**
+ * Where a link stands.
+ */
+typedef struct {
+    ferrule_link_phase phase;
+    /**
+     * For FERRULE_LINK_DOWN: why the channel closed.
+     */
+    ferrule_close_reason reason;
+    /**
+     * For FERRULE_LINK_DOWN: the time from then until the next attempt.
+     */
+    ferrule_millis delay;
+} ferrule_link_state;
+
+/**
+ * The callbacks of a link. They run on its loop, one at a time, and borrow their `link`.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Adds each connection's handlers. The only one that must not be NULL.
+     */
+    ferrule_setup_fn setup;
+    /**
+     * Begins the login on a channel that has opened; the link is ready only after ferrule_link_end_login().
+     * Any status but FERRULE_OK fails the login.
+     */
+    ferrule_status (*login)(ferrule_link link, ferrule_channel channel, void *user);
+    /**
+     * Hears each state, in order. `error` is the one behind the reason, or NULL. Without this callback,
+     * FERRULE_LINK_DOWN is logged as a warning.
+     */
+    void (*on_state)(ferrule_link link,
+                     const ferrule_link_state *state,
+                     const ferrule_error *error,
+                     void *user);
+    /**
+     * Runs after FERRULE_LINK_CLOSED.
+     */
+    ferrule_destructor destroy;
+} ferrule_link_callbacks;
+
+/**
  * The options of a UDP channel. Start from ferrule_udp_defaults().
  */
 typedef struct {
@@ -1521,6 +1692,31 @@ typedef struct {
  * Nothing has arrived or left.
  */
 #define FERRULE_IDLE_BOTH 3
+
+/**
+ * The name lookup, the connect or a handler's handshake is under way.
+ */
+#define FERRULE_LINK_CONNECTING 1
+
+/**
+ * The channel is open, and the login has begun. A link without a login skips this.
+ */
+#define FERRULE_LINK_LOGGING_IN 2
+
+/**
+ * Writes and requests go through.
+ */
+#define FERRULE_LINK_READY 3
+
+/**
+ * The attempt has failed, or the connection has ended.
+ */
+#define FERRULE_LINK_DOWN 4
+
+/**
+ * The link was closed, or its engine stopped. This is the last state.
+ */
+#define FERRULE_LINK_CLOSED 5
 
 /**
  * TLS 1.2.
@@ -2732,6 +2928,117 @@ ferrule_status ferrule_pipeline_add_heartbeat(ferrule_pipeline pipeline,
                                               ferrule_payload ping,
                                               ferrule_payload pong,
                                               const ferrule_heartbeat_options *options);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_requests_defaults(ferrule_requests_options *options, size_t size);
+
+/**
+ * Adds "requests", which lets the channel make requests, takes their replies and passes all else on. It goes
+ * after the codecs. NULL means last for `place`, the defaults for `options`, and none for `callbacks`, which
+ * are copied. `user` goes to each callback, and last to their `destroy`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_requests(ferrule_pipeline pipeline,
+                                             const ferrule_place *place,
+                                             const ferrule_requests_options *options,
+                                             const ferrule_requests_callbacks *callbacks,
+                                             void *user);
+
+/**
+ * Writes the call's own copy or reference of a request from the place of the channel's requests handler, or
+ * lets it wait for room in the window. `promise` gets a new promise that ends within `timeout`: with the
+ * reply as its outcome's `value`, as FERRULE_ERROR_NOT_SENT, or as FERRULE_ERROR_OUTCOME_UNKNOWN. Its
+ * callbacks run on the channel's loop, or on a thread that cancels it.
+ *
+ * The call itself fails only if it is wrong: there is no such handler, or the id is missing or in use.
+ * Any thread.
+ */
+ferrule_status ferrule_channel_request(ferrule_channel channel,
+                                       ferrule_payload payload,
+                                       ferrule_millis timeout,
+                                       ferrule_promise *promise);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_link_defaults(ferrule_link_options *options, size_t size);
+
+/**
+ * Starts a link to "host:port" or "unix:PATH" on the next loop. A name is looked up again for each attempt.
+ * NULL for either options means the defaults. The callbacks are copied; `user` goes to each, and last to
+ * their `destroy`. `link`, unless NULL, gets a new handle. Any thread.
+ */
+ferrule_status ferrule_engine_link(ferrule_engine engine,
+                                   const char *address,
+                                   const ferrule_link_options *options,
+                                   const ferrule_connection_options *connection_options,
+                                   const ferrule_link_callbacks *callbacks,
+                                   void *user,
+                                   ferrule_link *link);
+
+/**
+ * The state at this moment. Any thread.
+ */
+ferrule_status ferrule_link_get_state(ferrule_link link, ferrule_link_state *state);
+
+/**
+ * The current connection if the link is ready, and otherwise FERRULE_ERROR_NOT_SENT. Any thread.
+ */
+ferrule_status ferrule_link_channel(ferrule_link link, ferrule_channel *channel);
+
+/**
+ * A new promise of the connection, kept as soon as the link is ready. It fails if the link closes first.
+ * Any thread.
+ */
+ferrule_status ferrule_link_ready(ferrule_link link, ferrule_promise *promise);
+
+/**
+ * Writes the call's own copy or reference to the current connection. Unless the link is ready it gives
+ * FERRULE_ERROR_NOT_SENT, and keeps nothing for later. Any thread.
+ */
+ferrule_status ferrule_link_write(ferrule_link link, ferrule_payload payload);
+
+/**
+ * Like ferrule_channel_request(), on the current connection. Unless the link is ready, the promise fails as
+ * FERRULE_ERROR_NOT_SENT. No request is repeated on a later connection. Any thread.
+ */
+ferrule_status ferrule_link_request(ferrule_link link,
+                                    ferrule_payload payload,
+                                    ferrule_millis timeout,
+                                    ferrule_promise *promise);
+
+/**
+ * Ends the login on `channel`. With FERRULE_OK the link is ready at once, and `message` may be NULL. One of
+ * FERRULE_ERROR_* closes that connection, with a copy of `message`. `in_time`, unless NULL, becomes false if
+ * that login was over already. Any thread.
+ */
+ferrule_status ferrule_link_end_login(ferrule_link link,
+                                      ferrule_channel channel,
+                                      ferrule_status status,
+                                      const char *message,
+                                      bool *in_time);
+
+/**
+ * Stops connecting, and closes the connection as ferrule_channel_close() does. Closing again does nothing.
+ * The handle still needs its release. Any thread.
+ */
+ferrule_status ferrule_link_close(ferrule_link link);
+
+/**
+ * A new promise that is kept after FERRULE_LINK_CLOSED and the callbacks' `destroy`. Any thread.
+ */
+ferrule_status ferrule_link_closed(ferrule_link link, ferrule_promise *promise);
+
+/**
+ * A new handle to the same link. Any thread.
+ */
+ferrule_status ferrule_link_retain(ferrule_link link, ferrule_link *retained);
+
+/**
+ * Ends the handle, and leaves the link running. Any thread.
+ */
+ferrule_status ferrule_link_release(ferrule_link link);
 
 /**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.

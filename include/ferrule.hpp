@@ -10,6 +10,7 @@
 
 #include "ferrule/datagram.hpp"
 #include "ferrule/engine.hpp"
+#include "ferrule/link.hpp"
 #include "ferrule/log.hpp"
 #include "ferrule/offload.hpp"
 #include "ferrule/test_channel.hpp"

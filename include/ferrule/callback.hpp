@@ -30,6 +30,17 @@ inline bool is_same_error(const Error &error, const ferrule_error *raw) noexcept
     return ferrule_last_error();
 }
 
+/// Runs `code`, and turns an exception into the status of a C callback.
+template <class Code>
+ferrule_status status_of(Code code) noexcept {
+    try {
+        code();
+        return FERRULE_OK;
+    } catch (...) {
+        return ferrule_error_status(caught());
+    }
+}
+
 /// Runs code that has no caller to fail to.
 template <class Code>
 void run_logged(const char *what, Code code) noexcept {

@@ -10,6 +10,7 @@ namespace ferrule {
 
 class Loop;
 class Pipeline;
+struct Reply;
 
 /// `text` is the form that listen and connect take; `host` and `port` are its parts.
 using Address = ferrule_address;
@@ -38,6 +39,8 @@ public:
     void send(Payload payload, Duration timeout = forever) const {
         check(ferrule_channel_send(raw_, payload.raw(), timeout.millis));
     }
+    /// Needs a Requests handler. The promise fails only as FERRULE_ERROR_NOT_SENT or FERRULE_ERROR_OUTCOME_UNKNOWN.
+    Promise<Reply> request(Payload payload, Duration timeout) const;
     bool flush() const { return detail::in_time(ferrule_channel_flush(raw_)); }
     bool is_writable() const noexcept { return ferrule_channel_is_writable(raw_); }
     Promise<> writable() const { return promised<void>(ferrule_channel_writable); }

@@ -13,17 +13,6 @@ using OffloadOptions = detail::Options<ferrule_offload_options, ferrule_offload_
 
 namespace detail {
 
-/// Runs `code`, and turns an exception into the status of a C callback.
-template <class Code>
-ferrule_status status_of(Code code) noexcept {
-    try {
-        code();
-        return FERRULE_OK;
-    } catch (...) {
-        return ferrule_error_status(caught());
-    }
-}
-
 /// A task's value on its way to `done`.
 template <class Work, class Done>
 struct Task {
