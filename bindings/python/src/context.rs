@@ -22,7 +22,7 @@ use crate::pipeline::Pipeline;
 use crate::promise::Promise;
 use crate::running::Thread;
 use crate::timer::{self, Timer};
-use crate::udp::Datagram;
+use crate::udp::{self, Datagram};
 use crate::values::unsigned;
 
 #[pyclass(frozen, immutable_type, module = "ferrule")]
@@ -80,8 +80,9 @@ impl Context {
 
     #[pyo3(signature = (datagram, data, /))]
     fn reply(slf: &Bound<'_, Self>, datagram: &Datagram, data: &Bound<'_, PyAny>) -> PyResult<()> {
-        let reply = datagram.reply_with(data)?;
-        live(slf, |cx| cx.write(&reply)).unwrap_or_else(|| slf.get().0.write(&reply)).or_raise(slf.py())
+        let (datagram, data) = (datagram.get(), udp::content(data)?);
+        let written = live(slf, |cx| cx.reply(datagram, &data));
+        written.unwrap_or_else(|| slf.get().0.reply(datagram, &data)).or_raise(slf.py())
     }
 
     fn write_with_promise(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<Promise> {

@@ -28,12 +28,8 @@ pub mod udp {
 pub struct Datagram(Object);
 
 impl Datagram {
-    fn get(&self) -> &ferrule::Datagram {
+    pub fn get(&self) -> &ferrule::Datagram {
         self.0.get().expect("only datagrams are wrapped")
-    }
-
-    pub fn reply_with(&self, data: &Bound<'_, PyAny>) -> PyResult<Object> {
-        self.get().make_reply(content(data)?).map(Object::from).or_raise(data.py())
     }
 }
 
@@ -62,7 +58,7 @@ impl Datagram {
 
     #[pyo3(signature = (data, /))]
     fn make_reply(&self, data: &Bound<'_, PyAny>) -> PyResult<Self> {
-        self.reply_with(data).map(Self)
+        self.get().make_reply(content(data)?).map(|it| Self(it.into())).or_raise(data.py())
     }
 
     fn __repr__(&self) -> String {
@@ -70,7 +66,7 @@ impl Datagram {
     }
 }
 
-fn content<'a>(data: &'a Bound<'_, PyAny>) -> PyResult<Outgoing<'a>> {
+pub fn content<'a>(data: &'a Bound<'_, PyAny>) -> PyResult<Outgoing<'a>> {
     match Outgoing::new(data)? {
         Outgoing::Object(_) => Err(PyTypeError::new_err(format!(
             "a datagram holds bytes or text, not {}",

@@ -35,8 +35,13 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// Whether this is a UDP socket for any peer.
+    pub(crate) fn is_bound(&self) -> bool {
+        self.datagrams && self.accepted
+    }
+
     /// Whether many peers share the channel, so that no error which one of them causes may close it.
     pub(super) fn survives_errors(&self) -> bool {
-        self.datagrams && self.accepted
+        self.is_bound()
     }
 }

@@ -99,6 +99,17 @@ impl Context<'_> {
         filled.for_each(|piece| self.emit_slowly(&[*piece]));
     }
 
+    /// Gathers what the transport's own handler would make of a write, provided that no other would see
+    /// that write and nothing has to go first. Returns whether it did.
+    #[inline]
+    pub(crate) fn try_write_as_head(&mut self, header: &[u8], body: &[u8]) -> bool {
+        let is_direct =
+            !(self.wire.port.guarded || self.wire.port.diverts || self.wire.signals.any(Signals::MAIL));
+        is_direct
+            && self.next_writer().is_some_and(|index| self.below[index].id == HandlerId::HEAD)
+            && self.wire.port.send_buffer.try_append(header, body, &[])
+    }
+
     #[inline(never)]
     pub(crate) fn write_guarded(
         &mut self,

@@ -7,6 +7,7 @@ use std::os::fd::AsRawFd;
 use std::{mem, ptr};
 
 use libc::{IPPROTO_IP, IPPROTO_IPV6, SOL_UDP, c_int, cmsghdr, in_pktinfo, in6_pktinfo, mmsghdr, msghdr};
+use rustix::net::SendFlags;
 use smallvec::SmallVec;
 use socket2::{Domain, Protocol, Socket, Type};
 
@@ -67,6 +68,8 @@ fn enable_for_each_family(socket: &Socket, ipv4: c_int, ipv6: c_int) -> io::Resu
     enable(IPPROTO_IP, ipv4).map(drop)
 }
 
+// As for streams, the common calls avoid the C library's cancellation points.
+
 /// Receives a datagram into each room, as far as there are any. Notes the route of each and its
 /// length, which is more than the room's if it was cut.
 pub(crate) fn receive<'a>(
@@ -84,10 +87,11 @@ pub(crate) fn receive<'a>(
         (header.msg_iov, header.msg_iovlen) = (room, 1);
         headers.push(mmsghdr { msg_hdr: header, msg_len: 0 });
     }
-    let (descriptor, len) = (socket.as_raw_fd(), headers.len());
+    let (descriptor, len, no_timeout) =
+        (socket.as_raw_fd(), headers.len(), ptr::null_mut::<libc::timespec>());
     // SAFETY: each header points to a slot, and each slot to a room. None of them has moved.
     let filled = count(unsafe {
-        libc::recvmmsg(descriptor, headers.as_mut_ptr(), len as _, libc::MSG_TRUNC as _, ptr::null_mut())
+        libc::syscall(libc::SYS_recvmmsg, descriptor, headers.as_mut_ptr(), len, libc::MSG_TRUNC, no_timeout)
     })?;
     for (header, (_, envelope)) in headers[..filled].iter().zip(&slots) {
         let route = Route { peer: envelope.peer(), local: envelope.local(&header.msg_hdr) };
@@ -99,6 +103,16 @@ pub(crate) fn receive<'a>(
 /// Sends datagrams, each made of a range of `pieces`, and returns how many have left. An error is the
 /// first one's, or one that had come back for an earlier datagram.
 pub(crate) fn send(socket: &Socket, datagrams: &[Outgoing], pieces: &[IoSlice<'_>]) -> io::Result<usize> {
+    // The plain call costs the kernel least.
+    if let [Outgoing { route: Route { peer, local: None }, pieces: range, segment: None }] = datagrams
+        && let [bytes] = &pieces[range.clone()]
+    {
+        match peer {
+            Some(peer) => rustix::net::sendto(socket, bytes, SendFlags::empty(), peer)?,
+            None => rustix::net::send(socket, bytes, SendFlags::empty())?,
+        };
+        return Ok(1);
+    }
     let (mut envelopes, mut headers) = (Batch::new(), Batch::new());
     envelopes.resize(datagrams.len(), Envelope::EMPTY);
     for (datagram, envelope) in datagrams.iter().zip(&mut envelopes) {
@@ -109,7 +123,7 @@ pub(crate) fn send(socket: &Socket, datagrams: &[Outgoing], pieces: &[IoSlice<'_
     }
     // SAFETY: each header points to an envelope and to pieces, which have not moved and are only read.
     count(unsafe {
-        libc::sendmmsg(socket.as_raw_fd(), headers.as_mut_ptr(), headers.len() as _, libc::MSG_NOSIGNAL as _)
+        libc::syscall(libc::SYS_sendmmsg, socket.as_raw_fd(), headers.as_mut_ptr(), headers.len(), 0)
     })
 }
 
@@ -135,7 +149,7 @@ pub(crate) fn is_too_large(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EMSGSIZE)
 }
 
-fn count(result: c_int) -> io::Result<usize> {
+fn count(result: impl TryInto<usize>) -> io::Result<usize> {
     result.try_into().map_err(|_| io::Error::last_os_error())
 }
 

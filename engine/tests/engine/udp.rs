@@ -164,6 +164,18 @@ fn a_late_reply_from_another_thread_finds_its_peer() {
 }
 
 #[test]
+fn a_reply_stays_behind_an_earlier_write_on_the_channel() {
+    let both = on_message(|cx, message| {
+        let datagram = Datagram::of(message)?;
+        cx.channel().write(datagram.make_reply("first")?)?;
+        cx.reply(datagram, "second")
+    });
+    let (server, peer) = (Bound::start(both), peer());
+    peer.send_to(b"", server.address).unwrap();
+    assert_eq!([receive(&peer), receive(&peer)], [&b"first"[..], b"second"]);
+}
+
+#[test]
 fn a_pause_takes_effect_before_the_next_datagram() {
     let pausing = on_message(|cx, message| cx.write(message).and_then(|()| cx.channel().pause()));
     let (server, peer) = (Bound::start(pausing), peer());
@@ -187,7 +199,7 @@ fn a_handler_added_first_sees_whole_datagrams() {
             cx.reply(datagram, datagram.bytes().to_ascii_uppercase())
         }
     }
-    let (server, peer) = (Bound::start(echo()), peer());
+    let (server, peer) = (Bound::start(replier()), peer());
     server.channel.pipeline().insert(Place::First, None, Box::new(Shout)).unwrap();
     assert_eq!(server.channel.pipeline().names().unwrap().len(), 3);
     peer.send_to(b"hi", server.address).unwrap();

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use super::records;
 use crate::buffer::Buffer;
 use crate::options::invalid;
 use crate::sys::datagram::Route;
@@ -89,7 +90,14 @@ impl Payload for Datagram {
 impl Context<'_> {
     /// [Writes](Self::write) a [reply](Datagram::make_reply) to `datagram`.
     pub fn reply(&mut self, datagram: &Datagram, payload: impl Payload) -> Result<()> {
-        self.write(Object::from(datagram.make_reply(payload)?))
+        // Most replies meet no encoder, and so need no object of their own.
+        let is_written = payload.with_parts(|parts| match parts {
+            [only] if only.object().is_none() && self.channel().settings().is_bound() => {
+                self.try_write_as_head(&records::header(&datagram.route(), only.size()), only.bytes())
+            }
+            _ => false,
+        });
+        if is_written { Ok(()) } else { self.write(Object::from(datagram.make_reply(payload)?)) }
     }
 }
 

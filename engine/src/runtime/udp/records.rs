@@ -45,7 +45,8 @@ impl RecordWriter {
     }
 }
 
-fn header(route: &Route, len: usize) -> [u8; HEADER_SIZE] {
+#[inline]
+pub(super) fn header(route: &Route, len: usize) -> [u8; HEADER_SIZE] {
     let mut header = [0; HEADER_SIZE];
     let mut rest = &mut header[..];
     rest.put_u64_ne(len as u64);

@@ -42,7 +42,7 @@ impl UdpConnection {
     /// `socket` is registered already, as every connect's is.
     pub(in crate::runtime) fn new(mut connection: Connection, socket: Socket, options: &UdpOptions) -> Self {
         let channel = connection.channel().clone();
-        let is_connected = !channel.settings().accepted;
+        let is_connected = !channel.settings().is_bound();
         connection.set_head(Box::new(RecordWriter { is_connected }));
         let (sender, receiver) = (Sender::new(options, &socket), Receiver::new(options, is_connected));
         let state = State { channel, socket: Some(socket), receiver, sender, reports: Reports::default() };
