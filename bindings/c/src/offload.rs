@@ -5,7 +5,7 @@ use std::mem;
 
 use ferrule::{Message, Offload, OffloadOptions, Result};
 
-use crate::boundary::{Growing, ferrule_millis, guard, read_struct, required};
+use crate::boundary::{Growing, ferrule_millis, guard, invalid, read_struct, required};
 use crate::ctx::ferrule_ctx;
 use crate::error::call_fallible;
 use crate::handler::CHandler;
@@ -66,6 +66,10 @@ unsafe impl Growing for ferrule_offload {
 
 impl ferrule_offload {
     fn wrap(&self, table: &'static Table, state: UserData) -> Result<Offload> {
+        // The engine cannot tell a table with every callback from a handler that names no interests.
+        if table.callbacks.on_write.is_some() {
+            return Err(invalid(format_args!("{} encodes, which cannot wait for a worker", table.name)));
+        }
         let (pool, pointer) = (self.pool.get()?, state.pointer());
         let mut stage = if self.parallel || self.key.is_some() {
             Offload::parallel(&pool, move || {

@@ -1,6 +1,6 @@
 //! Worker pools, and handlers whose callbacks run on them.
 
-use ferrule::{Handler, Message, OffloadOptions, Result, with_worker_state};
+use ferrule::{Error, ErrorKind, Handler, Interests, Message, OffloadOptions, Result, with_worker_state};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -10,7 +10,7 @@ use crate::callbacks::Callbacks;
 use crate::channel::Channel;
 use crate::context::Context;
 use crate::engine::Engine;
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, invalid, to_python};
 use crate::handler::{PythonHandler, in_python};
 use crate::held::Held;
 use crate::interpreter::detached;
@@ -50,7 +50,7 @@ impl Drop for WorkerState {
 fn worker_state(py: Python<'_>) -> PyResult<Py<PyAny>> {
     with_worker_state(|state: &mut WorkerState| state.value.clone_ref(py)).map_err(|_| {
         let text = "this thread is no worker of a pool with on_start";
-        crate::errors::to_python(py, &ferrule::Error::new(ferrule::ErrorKind::NotFound, text))
+        to_python(py, &Error::new(ErrorKind::NotFound, text))
     })
 }
 
@@ -175,6 +175,13 @@ impl Offload {
             return Err(PyTypeError::new_err(format!(
                 "{name} has async def callbacks, which no worker runs"
             )));
+        }
+        // The engine cannot tell a class with every callback from one that names no interests.
+        if callbacks.get().interests.contains(Interests::WRITE) {
+            return Err(invalid(
+                py,
+                format!("{} encodes, which cannot wait for a worker", callbacks.get().name),
+            ));
         }
         let keep = |function| callable(function).map(|it| it.clone_ref(py));
         Ok(Self {

@@ -169,7 +169,11 @@ impl Lane {
                 }
                 Step::AwaitWorker => {
                     let lane = self.clone();
-                    return self.pool.push(None, Box::new(move |worker| lane.take_turn(worker)));
+                    return self.pool.push(
+                        Some(self.place.channel()),
+                        None,
+                        Box::new(move |worker| lane.take_turn(worker)),
+                    );
                 }
                 Step::AwaitPeer => {
                     let (lane, room) = (self.clone(), self.place.channel().writable());

@@ -130,7 +130,11 @@ impl Lane {
     pub(super) fn dispatch(self: &Arc<Self>, Dispatch { number, key, timer }: Dispatch) {
         timer.into_iter().for_each(|delay| self.start_timer(delay));
         let (lane, line) = (self.clone(), key.map_or(Line::Channel(self.place.channel().id()), Line::Key));
-        self.pool.push(Some(line), Box::new(move |worker| lane.run_message(number, worker)));
+        self.pool.push(
+            Some(self.place.channel()),
+            Some(line),
+            Box::new(move |worker| lane.run_message(number, worker)),
+        );
     }
 
     fn run_message(self: &Arc<Self>, number: u64, worker: Option<&mut Worker>) {

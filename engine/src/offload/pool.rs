@@ -9,8 +9,9 @@ use std::time::Instant;
 use super::WorkerPoolOptions;
 use super::turns::{Job, Line, Turns};
 use super::worker::Desk;
+use crate::pipeline::blocking::is_inside;
 use crate::sys::fork::Process;
-use crate::{Error, ErrorKind, Hooks, Result};
+use crate::{Channel, Error, ErrorKind, Hooks, Result};
 
 /// Threads for blocking work, with a bounded queue. [`Engine::worker_pool`](crate::Engine::worker_pool)
 /// starts one, and it stops with that engine. Clones are cheap, and any thread may use them.
@@ -56,6 +57,8 @@ pub(super) struct State {
     sleeping: usize,
     /// A worker has been woken and has not looked yet. It will wake the next, which spares the loops that.
     is_waking: bool,
+    /// The addresses of the loops that will wake one later in their turn.
+    waking_loops: Vec<usize>,
     pub(super) deadline: Option<Instant>,
     pub(super) loops_ended_at: Option<Instant>,
     pub(super) has_ended: bool,
@@ -113,14 +116,29 @@ impl Pool {
         self.options.queue_limit.saturating_sub(self.queued.load(Relaxed))
     }
 
-    pub(super) fn push(&self, line: Option<Line>, job: Job) {
+    /// Queues a job. If its channel's loop is the caller, that wakes a worker only when it has read from all
+    /// its sockets: one that shared its CPU would otherwise interrupt it for each of them.
+    pub(super) fn push(self: &Arc<Self>, channel: Option<&Channel>, line: Option<Line>, job: Job) {
         let mut state = self.lock();
         if state.has_ended {
             drop(state);
             return job(None);
         }
         state.turns.push(line, job);
-        self.wake_one(state);
+        let home = channel.map(|it| &it.settings().home).filter(|home| is_inside(&***home));
+        let Some(home) = home.filter(|_| state.sleeping > 0) else { return self.wake_one(state) };
+        let address = Arc::as_ptr(home).addr();
+        if !state.waking_loops.contains(&address) {
+            state.waking_loops.push(address);
+            drop(state);
+            let pool = self.clone();
+            let wake = move || {
+                let mut state = pool.lock();
+                state.waking_loops.retain(|it| *it != address);
+                pool.wake_one(state);
+            };
+            home.execute(Box::new(wake)).unwrap_or_else(|wake| wake());
+        }
     }
 
     fn wake_one(&self, mut state: MutexGuard<'_, State>) {

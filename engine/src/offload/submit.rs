@@ -17,7 +17,7 @@ impl WorkerPool {
         self.0.check_running()?;
         self.take_place(false)?;
         let (promise, completer) = Promise::pair();
-        self.run(0, move |start| {
+        self.run(None, move |start| {
             if completer.commit() {
                 completer.complete(start.and_then(|()| catch_panic(work)));
             }
@@ -41,7 +41,7 @@ impl WorkerPool {
         let has_fitted = self.take_place(is_loop_thread())?;
         let pause = if has_fitted { None } else { channel.pause_guard().ok() };
         let process = self.0.process;
-        self.run(channel.id(), move |start| {
+        self.run(Some(channel), move |start| {
             drop(pause);
             let result = start.and_then(|()| catch_panic(work));
             let finish = move || {
@@ -67,10 +67,11 @@ impl WorkerPool {
     }
 
     /// `task` is told whether it may start. Those without a channel share the line with id 0.
-    fn run(&self, channel: u64, task: impl FnOnce(Result<()>) + Send + 'static) {
+    fn run(&self, channel: Option<&Channel>, task: impl FnOnce(Result<()>) + Send + 'static) {
         let pool = self.0.clone();
         self.0.push(
-            Some(Line::Channel(channel)),
+            channel,
+            Some(Line::Channel(channel.map_or(0, Channel::id))),
             Box::new(move |worker| {
                 pool.queued.fetch_sub(1, Relaxed);
                 task(match worker.is_some() && !pool.is_cut.load(Relaxed) {
