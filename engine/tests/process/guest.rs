@@ -14,10 +14,10 @@ use socket2::{Domain, Socket, Type};
 use crate::alone;
 use crate::support::*;
 
-struct Child(libc::pid_t);
+pub struct Child(libc::pid_t);
 
 /// Runs `run` in a forked child, which exits with whether it panicked.
-fn fork(run: impl FnOnce()) -> Child {
+pub fn fork(run: impl FnOnce()) -> Child {
     // SAFETY: the other tests wait for their turn, and the child never returns into the harness.
     match unsafe { libc::fork() } {
         -1 => panic!("cannot fork"),
@@ -32,7 +32,7 @@ fn fork(run: impl FnOnce()) -> Child {
 
 impl Child {
     #[track_caller]
-    fn assert_succeeds(self) {
+    pub fn assert_succeeds(self) {
         let mut status = -1;
         // SAFETY: the call writes one int.
         eventually(

@@ -10,6 +10,7 @@ mod logging;
 mod memory;
 #[cfg(feature = "tls")]
 mod tls;
+mod workers;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
