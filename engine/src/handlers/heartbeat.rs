@@ -8,6 +8,10 @@ use super::idle::ANY_IDLE_TIME;
 use crate::options::{Options, invalid, options};
 use crate::{CloseReason, Context, Handler, Interests, Message, MessageKind, Payload, Result};
 
+/// Where ping and pong are the same, answers are at least this far apart. Two peers would otherwise
+/// answer each other without end after one stray message.
+const SHORTEST_BETWEEN_ECHOES: Duration = Duration::from_millis(100);
+
 options! {
     /// The options of [`Heartbeat`].
     pub struct HeartbeatOptions {
@@ -32,8 +36,9 @@ pub struct Heartbeat {
     pinged_at: Option<Instant>,
     /// Pings since the peer was last heard.
     unanswered: u16,
-    /// Tells an answer from the peer's own ping, where the two are the same.
-    awaits_pong: bool,
+    /// Where ping and pong are the same, these tell an answer from the peer's own ping.
+    pongs_owed: u16,
+    answered_at: Option<Instant>,
     has_input_ended: bool,
 }
 
@@ -68,7 +73,14 @@ impl Heartbeat {
     pub fn new(ping: impl Payload, pong: impl Payload, options: HeartbeatOptions) -> Result<Self> {
         options.validate()?;
         let shared = Arc::new(Shared { ping: Signal::new(ping)?, pong: Signal::new(pong)?, options });
-        Ok(Self { shared, pinged_at: None, unanswered: 0, awaits_pong: false, has_input_ended: false })
+        Ok(Self {
+            shared,
+            pinged_at: None,
+            unanswered: 0,
+            pongs_owed: 0,
+            answered_at: None,
+            has_input_ended: false,
+        })
     }
 }
 
@@ -92,8 +104,15 @@ impl Handler for Heartbeat {
         let is = |signal: &Signal| *message.bytes() == *signal.0 && message.object().is_none();
         match (is(ping), is(pong)) {
             (false, false) => cx.pass(message),
-            (true, is_pong) if !(is_pong && self.awaits_pong) => pong.write(cx)?,
-            _ => self.awaits_pong = false,
+            (true, false) => pong.write(cx)?,
+            (false, true) => {}
+            (true, true) if self.pongs_owed > 0 => self.pongs_owed -= 1,
+            (true, true) => {
+                if self.answered_at.is_none_or(|at| cx.now() - at >= SHORTEST_BETWEEN_ECHOES) {
+                    self.answered_at = Some(cx.now());
+                    pong.write(cx)?;
+                }
+            }
         }
         Ok(())
     }
@@ -113,7 +132,8 @@ impl Handler for Heartbeat {
         } else if usize::from(self.unanswered) >= options.misses {
             let _ = cx.channel().abort_with(CloseReason::Idle);
         } else {
-            (self.pinged_at, self.unanswered, self.awaits_pong) = (Some(cx.now()), self.unanswered + 1, true);
+            (self.pinged_at, self.unanswered) = (Some(cx.now()), self.unanswered + 1);
+            self.pongs_owed = (self.pongs_owed + 1).min(options.misses as u16);
             self.shared.ping.write(cx)?;
             cx.wake_after(options.timeout.min(options.interval));
         }
