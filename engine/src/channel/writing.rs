@@ -210,6 +210,8 @@ impl Channel {
         if let Some((_, completer)) = room {
             completer.complete(Err(self.refusal()));
         }
+        let groups = self.state().groups();
+        groups.iter().for_each(Group::wake_senders);
     }
 }
 

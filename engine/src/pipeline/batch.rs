@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::context::Phase;
 use super::port::Wire;
@@ -17,9 +17,13 @@ pub(crate) struct Batch {
     /// The small messages, end to end.
     bytes: Vec<u8>,
     kept: Vec<OwnedMessage>,
-    /// By the address and length of a message's bytes, and the encoder's key.
-    encodings: Mutex<HashMap<(usize, usize, u64), Buffer>>,
+    /// The addresses of the kept messages' bytes, sorted.
+    kept_places: OnceLock<Vec<Range<usize>>>,
+    encodings: Mutex<HashMap<EncodingKey, Buffer>>,
 }
+
+/// The address and length of a message's bytes, whether they are text, and the encoder's key.
+type EncodingKey = (usize, usize, bool, u64);
 
 struct Entry {
     body: Body,
@@ -68,9 +72,17 @@ impl Batch {
 
     /// Whether `bytes` are among the batch's own, which never change.
     fn holds(&self, bytes: &[u8]) -> bool {
-        let start = bytes.as_ptr();
-        self.bytes.as_ptr_range().contains(&start)
-            || self.kept.iter().any(|kept| kept.as_message().bytes().as_ptr_range().contains(&start))
+        let place = |bytes: &[u8]| bytes.as_ptr().addr()..bytes.as_ptr().addr() + bytes.len();
+        let start = place(bytes).start;
+        if place(&self.bytes).contains(&start) {
+            return true;
+        }
+        let kept = self.kept_places.get_or_init(|| {
+            let mut places: Vec<_> = self.kept.iter().map(|it| place(it.as_message().bytes())).collect();
+            places.sort_unstable_by_key(|it| (it.start, it.end));
+            places
+        });
+        kept[..kept.partition_point(|it| it.start <= start)].last().is_some_and(|it| it.contains(&start))
     }
 }
 
@@ -114,7 +126,7 @@ impl Context<'_> {
         let Some(batch) = self.wire.port.batch.as_ref().filter(|batch| batch.holds(bytes)) else {
             return encode();
         };
-        let key = (bytes.as_ptr().addr(), bytes.len(), key);
+        let key = (bytes.as_ptr().addr(), bytes.len(), message.kind() == MessageKind::Text, key);
         if let Some(known) = batch.encodings.lock().get(&key) {
             return Ok(known.untracked_clone());
         }

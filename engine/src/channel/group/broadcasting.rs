@@ -73,7 +73,10 @@ impl Group {
     }
 
     fn has_room(&self, members: &mut Members) -> bool {
-        members.channels.is_empty() || members.has_writable() && self.0.feed.0.lock().pending <= BUSY_FROM
+        // Members that take no more writes will never have room, so nobody waits for them.
+        let has_ended = |(_, channel): (usize, &Channel)| channel.0.signals.any(Signals::ENDED);
+        members.has_writable() && self.0.feed.0.lock().pending <= BUSY_FROM
+            || members.channels.iter().all(has_ended)
     }
 
     fn publish(&self, parts: &[Message<'_>], except: u64, needs_room: bool) -> Result<bool> {
