@@ -10,6 +10,7 @@ include bindings/cpp/cpp.mk
 include python/python.mk
 include packaging/packaging.mk
 include bench/asyncio.mk
+include bench/groups.mk
 include bench/offload.mk
 include bench/relay.mk
 

@@ -2930,6 +2930,25 @@ ferrule_status ferrule_pipeline_add_heartbeat(ferrule_pipeline pipeline,
                                               const ferrule_heartbeat_options *options);
 
 /**
+ * Starts an exchange with the peer, such as a login, that the later handlers wait for. Until it ends, or the
+ * handler is removed, they hear no open event, a connect's promise is not kept, and their writes wait; this
+ * handler writes with ferrule_ctx_emit(). The channel closes after `timeout`, or if the peer ends its side,
+ * with an error that names `what`, which is copied. A second call sets a new deadline. Only in the callback.
+ */
+ferrule_status ferrule_ctx_begin_handshake(ferrule_ctx *ctx, const char *what, ferrule_millis timeout);
+
+/**
+ * Ends this handler's handshake. What it passes on from here comes after the open event, and what it has
+ * emitted goes ahead of the writes that have waited. Only in the callback.
+ */
+ferrule_status ferrule_ctx_end_handshake(const ferrule_ctx *ctx);
+
+/**
+ * Like ferrule_ctx_end_handshake(). Any thread.
+ */
+ferrule_status ferrule_kept_ctx_end_handshake(ferrule_kept_ctx kept);
+
+/**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
  */
 ferrule_status ferrule_requests_defaults(ferrule_requests_options *options, size_t size);

@@ -10,6 +10,9 @@
 
 #include "ferrule/datagram.hpp"
 #include "ferrule/engine.hpp"
+#include "ferrule/file.hpp"
+#include "ferrule/group.hpp"
+#include "ferrule/idle.hpp"
 #include "ferrule/link.hpp"
 #include "ferrule/log.hpp"
 #include "ferrule/offload.hpp"

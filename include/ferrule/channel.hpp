@@ -8,6 +8,7 @@
 
 namespace ferrule {
 
+class Group;
 class Loop;
 class Pipeline;
 struct Reply;
@@ -62,6 +63,9 @@ public:
 
     /// Writes what reaches either tail to the other channel. Backpressure and closing carry over.
     void join(Channel other) const { check(ferrule_channel_join(raw_, other.raw_)); }
+
+    /// The group with this name in the channel's engine. The channel does not join it.
+    Group group(std::string_view name) const;
 
     Hold hold() const { return Hold(detail::fetch<ferrule_hold>(ferrule_channel_hold, raw_)); }
     bool half_close() const { return detail::in_time(ferrule_channel_half_close(raw_)); }

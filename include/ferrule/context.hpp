@@ -19,6 +19,7 @@ public:
     }
     bool pass(Payload payload) const { return detail::in_time(ferrule_kept_ctx_pass(raw(), payload.raw())); }
     bool fire(Payload event) const { return detail::in_time(ferrule_kept_ctx_fire(raw(), event.raw())); }
+    bool end_handshake() const { return detail::in_time(ferrule_kept_ctx_end_handshake(raw())); }
     template <class Callback>
     Timer schedule(Schedule when, Callback &&callback) const {
         return detail::start_context_timer(ferrule_kept_ctx_schedule, raw(), when,
@@ -52,6 +53,8 @@ public:
     bool reply(Message datagram, std::string_view bytes) const {
         return detail::in_time(ferrule_ctx_reply(raw_, datagram.raw(), detail::start(bytes), bytes.size()));
     }
+    /// Writes at once, ahead of what other threads have queued; a handshake writes this way.
+    void emit(Payload payload) const { check(ferrule_ctx_emit(raw_, payload.raw())); }
     /// Writes the three as one message without joining them first: an encoder's fastest way.
     bool emit_framed(std::string_view header, Message body, std::string_view trailer = "") const {
         return detail::in_time(ferrule_ctx_emit_framed(raw_, detail::start(header), header.size(), body.raw(),
@@ -77,6 +80,16 @@ public:
         return 0;
     }
     bool is_last_input() const noexcept { return ferrule_ctx_is_last_input(raw_); }
+
+    /// Until the end, later handlers hear no open event and their writes wait. `what` names it in errors.
+    void begin_handshake(std::string_view what, Duration timeout) const {
+        check(ferrule_ctx_begin_handshake(raw_, detail::terminated(what).c_str(), timeout.millis));
+    }
+    void end_handshake() const { check(ferrule_ctx_end_handshake(raw_)); }
+    /// How long the channel has been quiet. This asks the kernel, so it belongs in a timer.
+    ferrule_idle_times idle_times() const {
+        return detail::fetch<ferrule_idle_times>(ferrule_ctx_idle_times, raw_);
+    }
 
     /// Runs `callback(Context)` at this place. It never runs once the handler has been removed, so it may
     /// capture `this`.

@@ -63,6 +63,8 @@ public:
         return Loop(detail::fetch<ferrule_loop>(ferrule_engine_loop, raw(), index));
     }
     Loop next_loop() const { return Loop(detail::fetch<ferrule_loop>(ferrule_engine_next_loop, raw())); }
+    /// It exists for as long as it has a member or a handle.
+    Group group(std::string_view name) const;
     ferrule_stats stats() const { return detail::fetch_sized<ferrule_stats>(ferrule_engine_stats, raw()); }
     EngineOptions options() const {
         return detail::fetch_sized<ferrule_engine_options>(ferrule_engine_get_options, raw());

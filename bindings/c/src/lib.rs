@@ -54,6 +54,8 @@ mod registry;
 
 mod idle;
 
+mod handshake;
+
 mod requests;
 
 mod link;

@@ -16,6 +16,7 @@ use crate::decoding::{Window, with_window};
 use crate::errors::{OrRaise, from_exception, invalid, to_python};
 use crate::greenlets::{self, Greenlet};
 use crate::held::Held;
+use crate::idle::IdleTimes;
 use crate::interpreter::attached;
 use crate::message::{Outgoing, immutable_bytes, to_object, utf8_of};
 use crate::pipeline::Pipeline;
@@ -23,7 +24,7 @@ use crate::promise::Promise;
 use crate::running::Thread;
 use crate::timer::{self, Timer};
 use crate::udp::{self, Datagram};
-use crate::values::unsigned;
+use crate::values::{seconds, unsigned};
 
 #[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Context(pub ContextHandle);
@@ -170,6 +171,20 @@ impl Context {
         schedule(slf, timer::every(slf.py(), period, delay)?, Callback::new(callback, args)?)
     }
 
+    fn begin_handshake(slf: &Bound<'_, Self>, what: String, timeout: f64) -> PyResult<()> {
+        let timeout = seconds(slf.py(), "timeout", timeout)?;
+        live(slf, |cx| cx.begin_handshake(what, timeout))
+            .ok_or_else(|| outside_callback(slf.py(), "begin_handshake"))
+    }
+
+    fn end_handshake(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.end_handshake().unless_closed(py)
+    }
+
+    fn idle_times(slf: &Bound<'_, Self>) -> PyResult<IdleTimes> {
+        live(slf, |cx| IdleTimes(cx.idle_times())).ok_or_else(|| outside_callback(slf.py(), "idle_times"))
+    }
+
     #[getter]
     fn seen(&self, py: Python<'_>) -> PyResult<usize> {
         self.window(py, "seen", |window| window.seen)
@@ -191,6 +206,10 @@ impl Context {
             self.0.channel()
         )
     }
+}
+
+fn outside_callback(py: Python<'_>, name: &str) -> PyErr {
+    invalid(py, format!("{name} is only for a handler's own running callback or timer"))
 }
 
 fn emit_outside_callback(py: Python<'_>) -> PyErr {

@@ -1,5 +1,6 @@
 //! Writes that wait in front of a handler: for its handshake, or behind a file that it gets in chunks.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -34,7 +35,7 @@ pub(super) enum State {
 }
 
 pub(super) struct Handshake {
-    pub(super) what: &'static str,
+    pub(super) what: Cow<'static, str>,
     pub(super) timeout: Duration,
     pub(super) deadline: Instant,
     pub(super) is_goodbye: bool,

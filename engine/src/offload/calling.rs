@@ -1,6 +1,7 @@
 //! Runs a handler's callbacks away from its pipeline, and takes what they write and pass on to the channel.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -169,7 +170,7 @@ impl Host for Caller<'_> {
         Ok(())
     }
 
-    fn begin_handshake(&mut self, _: &mut Port, _: HandlerId, what: &'static str, _: Duration) {
+    fn begin_handshake(&mut self, _: &mut Port, _: HandlerId, what: Cow<'static, str>, _: Duration) {
         self.reply.failure = Some(invalid(format!("{what} cannot begin on a worker")));
     }
 

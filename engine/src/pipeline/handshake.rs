@@ -1,5 +1,6 @@
 //! A handler that has to agree something with the peer, and what waits for it meanwhile.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::chain::Returned;
@@ -20,8 +21,8 @@ impl Context<'_> {
     ///
     /// The channel closes after `timeout`, or if the peer ends its side, with an error that names `what`.
     /// A second call sets a new deadline. Once the channel discards its input, the call has no effect.
-    pub fn begin_handshake(&mut self, what: &'static str, timeout: Duration) {
-        self.wire.host.begin_handshake(self.wire.port, self.id, what, timeout);
+    pub fn begin_handshake(&mut self, what: impl Into<Cow<'static, str>>, timeout: Duration) {
+        self.wire.host.begin_handshake(self.wire.port, self.id, what.into(), timeout);
     }
 }
 

@@ -1,6 +1,7 @@
 //! What connects a pipeline to the channel that runs it.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -39,7 +40,7 @@ pub(crate) trait Host {
     /// Leaves `promise` behind the writes that wait at `at`, or hands it back if none do.
     fn hold_promise(&mut self, at: HandlerId, promise: Completer<()>) -> Option<Completer<()>>;
 
-    fn begin_handshake(&mut self, port: &mut Port, at: HandlerId, what: &'static str, timeout: Duration);
+    fn begin_handshake(&mut self, port: &mut Port, at: HandlerId, what: Cow<'static, str>, timeout: Duration);
 
     /// Whether the handler `at` has begun a handshake that has not succeeded.
     fn is_in_handshake(&self, at: HandlerId) -> bool;

@@ -480,6 +480,16 @@ class Context:
         delay: float | None = None,
     ) -> Timer:
         """Like `call_later`, in each period."""
+    def begin_handshake(self, what: str, timeout: float) -> None:
+        """Inside a callback: starts an exchange with the peer, such as a login, that later handlers wait for.
+
+        Until it ends they hear no `on_open`, a connect's promise is not kept, and their writes wait; this
+        handler uses `emit`. After `timeout` the channel closes with an error that names `what`.
+        """
+    def end_handshake(self) -> None:
+        """Lets the later handlers open, and their writes go out."""
+    def idle_times(self) -> idle.IdleTimes:
+        """Inside a callback: how long the channel has been quiet. It asks the kernel, so call it in a timer."""
     @property
     def seen(self) -> int:
         """Inside `decode`: how many bytes of `data` it has seen before. A search can go on from there."""

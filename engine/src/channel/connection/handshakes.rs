@@ -1,5 +1,6 @@
 //! From a handshake's start to its end or failure, and the open event that waits for it.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use super::Visit;
@@ -33,7 +34,7 @@ impl Io<'_> {
         &mut self,
         port: &mut Port,
         at: HandlerId,
-        what: &'static str,
+        what: Cow<'static, str>,
         timeout: Duration,
     ) {
         if self.is(Flags::CLOSING | Flags::OUTPUT_ENDING | Flags::ENDED) {
@@ -121,7 +122,7 @@ impl Visit<'_> {
     pub(super) fn watch_handshakes(&mut self) -> bool {
         let io = &self.io;
         let Some((_, first)) = io.link.handshakes().min_by_key(|(_, it)| it.deadline) else { return false };
-        let Handshake { what, timeout, deadline, is_goodbye } = *first;
+        let Handshake { ref what, timeout, deadline, is_goodbye } = *first;
         let has_no_more = io.is(Flags::GOT_FIN | Flags::SAID_GOODBYE)
             && io.is(Flags::TOLD_INPUT_CLOSED | Flags::WANTS_CLOSE)
             && !self.signals().any(Signals::MAIL)

@@ -1,6 +1,7 @@
 //! A connection's state towards its transport, and the host that its pipeline talks to.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -234,7 +235,13 @@ impl Host for Io<'_> {
         self.hold_behind_writes(at, promise)
     }
 
-    fn begin_handshake(&mut self, port: &mut Port, at: HandlerId, what: &'static str, timeout: Duration) {
+    fn begin_handshake(
+        &mut self,
+        port: &mut Port,
+        at: HandlerId,
+        what: Cow<'static, str>,
+        timeout: Duration,
+    ) {
         self.start_handshake(port, at, what, timeout);
     }
 
