@@ -284,6 +284,14 @@ typedef struct {
      * SO_RCVBUF, which Linux doubles and caps. Default FERRULE_AUTO.
      */
     uint64_t receive_buffer_size;
+    /**
+     * TCP_NOTSENT_LOWAT: the kernel takes no more once this many bytes are unsent. Default FERRULE_AUTO.
+     */
+    uint64_t notsent_lowat;
+    /**
+     * TCP_USER_TIMEOUT: how long bytes may stay unacknowledged or unsent. Default FERRULE_AUTO.
+     */
+    ferrule_millis user_timeout;
 } ferrule_connection_options;
 
 /**
@@ -305,6 +313,14 @@ typedef ferrule_status (*ferrule_setup_fn)(ferrule_pipeline pipeline, void *user
 typedef struct {
     uint64_t id;
 } ferrule_promise;
+
+/**
+ * Borrowed bytes, with no NUL after them.
+ */
+typedef struct {
+    const uint8_t *data;
+    size_t len;
+} ferrule_bytes;
 
 /**
  * The options of a listening socket. Start from ferrule_listener_defaults().
@@ -331,6 +347,74 @@ typedef struct {
      * Whether accepting gets a loop and a thread of its own. Default off.
      */
     bool own_loop;
+    /**
+     * How many connections may exist at once. Default FERRULE_AUTO: any number.
+     */
+    uint64_t max_connections;
+    /**
+     * How many may exist from one IP address. Default FERRULE_AUTO: any number.
+     */
+    uint64_t max_per_address;
+    /**
+     * IPv6 addresses that share this many leading bits count as one for max_per_address. Default 64.
+     */
+    uint64_t ipv6_prefix;
+    /**
+     * How many connections are let in each second; the others wait. Default FERRULE_AUTO: any number.
+     */
+    uint64_t accept_rate;
+    /**
+     * How many may come at once after a quiet time. Default FERRULE_AUTO: as many as in a second.
+     */
+    uint64_t accept_burst;
+    /**
+     * Whether connections past accept_rate are refused, and do not wait. Default off.
+     */
+    bool refuse_over_rate;
+    /**
+     * Networks such as "10.0.0.0/8, ::1, unix". Unless NULL, clients from anywhere else are refused.
+     */
+    const char *allow;
+    /**
+     * Networks whose clients are refused, even if `allow` has them. Default NULL.
+     */
+    const char *deny;
+    /**
+     * What a refused client is sent, up to 2 KiB. By default it gets a reset.
+     */
+    ferrule_bytes goodbye;
+    /**
+     * How long a refused client has to read the goodbye and leave. Default 2 s.
+     */
+    ferrule_millis goodbye_timeout;
+    /**
+     * How many refused clients may be doing that. One more closes the oldest. Default 256.
+     */
+    uint64_t max_goodbyes;
+    /**
+     * Networks whose peers must start with a PROXY header. No other peer's is believed. Default NULL.
+     */
+    const char *trusted_proxies;
+    /**
+     * How long that header may take. Default 5 s.
+     */
+    ferrule_millis proxy_timeout;
+    /**
+     * The longest header to accept. Default 4 KiB.
+     */
+    uint64_t max_proxy_header;
+    /**
+     * How long a channel has until ferrule_channel_authenticate(). Default FERRULE_AUTO: for ever.
+     */
+    ferrule_millis login_timeout;
+    /**
+     * The longest frame until then, with its header or delimiter. Default FERRULE_AUTO: the decoder's limit.
+     */
+    uint64_t login_max_frame;
+    /**
+     * How many connections may exist that are not authenticated. Default FERRULE_AUTO: any number.
+     */
+    uint64_t max_unauthenticated;
 } ferrule_listener_options;
 
 /**
@@ -357,6 +441,49 @@ typedef struct {
      */
     uint16_t port;
 } ferrule_address;
+
+/**
+ * How many connections a listener has turned away. Each counts once, under the first cause in this order.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The address was in `deny`, or not in `allow`.
+     */
+    uint64_t denied;
+    /**
+     * The listener had max_connections.
+     */
+    uint64_t max_connections;
+    /**
+     * It had max_unauthenticated.
+     */
+    uint64_t max_unauthenticated;
+    /**
+     * The address had max_per_address.
+     */
+    uint64_t max_per_address;
+    /**
+     * It came faster than accept_rate, with refuse_over_rate.
+     */
+    uint64_t accept_rate;
+    /**
+     * A trusted proxy's header was missing, malformed, too long or late.
+     */
+    uint64_t proxy_header;
+    /**
+     * The channel was let in, and closed at login_timeout.
+     */
+    uint64_t login_timeout;
+} ferrule_refusals;
+
+/**
+ * One reference to a value of the user's. It can travel as a message or a user event, or be kept on a
+ * channel.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_object;
 
 /**
  * Names something to write or pass on. It owns nothing, and is checked where it is used. Make it with one
@@ -395,14 +522,6 @@ typedef struct {
 } ferrule_close_reason;
 
 /**
- * One reference to a value of the user's. It can travel as a message or a user event, or be kept on a
- * channel.
- */
-typedef struct {
-    uint64_t id;
-} ferrule_object;
-
-/**
  * Receives one name, which is borrowed until it returns.
  */
 typedef void (*ferrule_name_fn)(const char *name, void *user);
@@ -413,14 +532,6 @@ typedef void (*ferrule_name_fn)(const char *name, void *user);
 typedef struct {
     uint64_t id;
 } ferrule_hold;
-
-/**
- * Borrowed bytes, with no NUL after them.
- */
-typedef struct {
-    const uint8_t *data;
-    size_t len;
-} ferrule_bytes;
 
 /**
  * A callback that borrows a message until it returns.
@@ -830,6 +941,71 @@ typedef struct {
      */
     uint64_t misses;
 } ferrule_heartbeat_options;
+
+/**
+ * The options of an outbox. Start from ferrule_outbox_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How many bytes may wait. Each message counts as at least 64. Default 4 MiB.
+     */
+    uint64_t max_bytes;
+    /**
+     * How many messages may wait. Default 16,384.
+     */
+    uint64_t max_messages;
+    /**
+     * How many messages go on in one turn when the peer has made room. Default 256.
+     */
+    uint64_t batch;
+    /**
+     * The least time between two reports of drops. Default 1 s.
+     */
+    ferrule_millis report_interval;
+} ferrule_outbox_options;
+
+/**
+ * The figures of a channel's outbox.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The messages that wait now.
+     */
+    uint64_t queued_messages;
+    /**
+     * Their size, as max_bytes counts it.
+     */
+    uint64_t queued_bytes;
+    /**
+     * Droppable messages that have found no room, in all.
+     */
+    uint64_t dropped;
+    /**
+     * Messages that a later one with their key has replaced, in all.
+     */
+    uint64_t replaced;
+    /**
+     * Messages that were given up because the channel ended.
+     */
+    uint64_t abandoned;
+} ferrule_outbox_stats;
+
+/**
+ * The options of timed batching. Start from ferrule_batching_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How long the first write of a batch waits for others. Default 5 ms.
+     */
+    ferrule_millis delay;
+    /**
+     * A batch goes on as soon as it has this many bytes. Default 16 KiB.
+     */
+    uint64_t max_bytes;
+} ferrule_batching_options;
 
 /**
  * Where ids are, and the limits on a channel's requests. Start from ferrule_requests_defaults().
@@ -2044,7 +2220,8 @@ ferrule_status ferrule_engine_listen(ferrule_engine engine,
 ferrule_status ferrule_listener_address(ferrule_listener listener, ferrule_address *address);
 
 /**
- * Fills `options` with the listener's, as the kernel applied them. Any thread.
+ * Fills `options` with the listener's, as the kernel applied them. Those that are pointers read as NULL.
+ * Any thread.
  */
 ferrule_status ferrule_listener_get_options(ferrule_listener listener,
                                             ferrule_listener_options *options,
@@ -2109,6 +2286,33 @@ ferrule_status ferrule_loop_adopt(ferrule_loop event_loop,
                                   void *user,
                                   ferrule_channel *channel,
                                   ferrule_promise *promise);
+
+/**
+ * Fills `refusals`, whose sizeof is `size`, with the listener's counts. Any thread.
+ */
+ferrule_status ferrule_listener_refusals(ferrule_listener listener, ferrule_refusals *refusals, size_t size);
+
+/**
+ * The address of the proxy whose PROXY header has given the peer's, or FERRULE_ERROR_NOT_FOUND. Any thread.
+ */
+ferrule_status ferrule_channel_proxy_address(ferrule_channel channel, ferrule_address *address);
+
+/**
+ * Marks the channel as authenticated, which lifts its listener's login limits from the very next frame on.
+ * The channel keeps a reference of its own to `identity`, in place of an earlier one, until after the
+ * closed event. It fails once the channel is closing. Any thread.
+ */
+ferrule_status ferrule_channel_authenticate(ferrule_channel channel, ferrule_object identity);
+
+/**
+ * A new handle to the channel's identity; FERRULE_ERROR_NOT_FOUND until it is authenticated. Any thread.
+ */
+ferrule_status ferrule_channel_identity(ferrule_channel channel, ferrule_object *identity);
+
+/**
+ * Whether the channel has an identity; false after the closed event. Any thread.
+ */
+bool ferrule_channel_is_authenticated(ferrule_channel channel);
 
 /**
  * The channel's handlers. Any thread.
@@ -2637,6 +2841,22 @@ ferrule_payload ferrule_payload_buffer(ferrule_buffer buffer);
 ferrule_payload ferrule_payload_object(ferrule_object object);
 
 /**
+ * Marks a payload: an outbox that is full may drop it. Without an outbox, no mark has any effect. Any thread.
+ */
+ferrule_payload ferrule_payload_droppable(ferrule_payload payload);
+
+/**
+ * Marks a payload: in an outbox it replaces the waiting message with the same key. It borrows `key`.
+ * Any thread.
+ */
+ferrule_payload ferrule_payload_latest(const char *key, ferrule_payload payload);
+
+/**
+ * Marks a payload: in an outbox it goes ahead of the waiting messages that are not urgent. Any thread.
+ */
+ferrule_payload ferrule_payload_urgent(ferrule_payload payload);
+
+/**
  * FERRULE_PENDING, FERRULE_OK or the promise's error, without waiting. `outcome` may be NULL. Any thread.
  */
 ferrule_status ferrule_promise_result(ferrule_promise promise, ferrule_outcome *outcome);
@@ -2947,6 +3167,48 @@ ferrule_status ferrule_ctx_end_handshake(const ferrule_ctx *ctx);
  * Like ferrule_ctx_end_handshake(). Any thread.
  */
 ferrule_status ferrule_kept_ctx_end_handshake(ferrule_kept_ctx kept);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_outbox_defaults(ferrule_outbox_options *options, size_t size);
+
+/**
+ * Adds "outbox", which queues writes while the peer is behind. It belongs after the encoders. Payloads
+ * marked with ferrule_payload_droppable(), _latest() or _urgent() can be dropped, be replaced or go first;
+ * if others overflow it, the channel closes as a slow consumer. NULL means last for `place`, and the
+ * defaults for `options`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_outbox(ferrule_pipeline pipeline,
+                                           const ferrule_place *place,
+                                           const ferrule_outbox_options *options);
+
+/**
+ * Fills `stats`, whose sizeof is `size`. All are zero until a message has had to wait. Any thread.
+ */
+ferrule_status ferrule_channel_outbox_stats(ferrule_channel channel,
+                                            ferrule_outbox_stats *stats,
+                                            size_t size);
+
+/**
+ * Whether a user event is an outbox's report that it has dropped or replaced messages;
+ * ferrule_channel_outbox_stats() says how many. Only in the callback.
+ */
+bool ferrule_message_is_outbox_report(const ferrule_message *event);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_batching_defaults(ferrule_batching_options *options, size_t size);
+
+/**
+ * Adds "batching", which holds small writes back for a short time so that they leave in one send. A flush,
+ * a close, an edit and a write with a promise send the batch at once. NULL means last for `place`, and the
+ * defaults for `options`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_batching(ferrule_pipeline pipeline,
+                                             const ferrule_place *place,
+                                             const ferrule_batching_options *options);
 
 /**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.

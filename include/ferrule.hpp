@@ -16,6 +16,7 @@
 #include "ferrule/link.hpp"
 #include "ferrule/log.hpp"
 #include "ferrule/offload.hpp"
+#include "ferrule/outbox.hpp"
 #include "ferrule/test_channel.hpp"
 #include "ferrule/tls.hpp"
 

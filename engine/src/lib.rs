@@ -40,8 +40,8 @@ pub mod protocol;
 mod engine;
 
 pub use channel::{
-    Channel, ConnectionOptions, ContextHandle, Group, Hold, MemoryCharge, MessageQueue, PauseGuard, Pipeline,
-    Place, ReadAhead, Registry, Schedule, TestChannel, Timer,
+    Channel, ConnectionOptions, ContextHandle, Counted, Group, Hold, MemoryCharge, MessageQueue, PauseGuard,
+    Pipeline, Place, ReadAhead, Registry, Schedule, TestChannel, Timer,
 };
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};
@@ -52,9 +52,11 @@ pub use offload::{
 };
 pub use pipeline::{
     CloseReason, Completer, Context, Decoder, Encoder, FileRegion, Frames, Handler, HandlerId, IdleTimes,
-    Interests, Message, MessageKind, OwnedMessage, Payload, Postponed, Promise, decoder, encoder,
-    is_loop_thread, on_message,
+    Interests, Key, Mark, Marked, Message, MessageKind, OwnedMessage, Payload, Postponed, Promise, decoder,
+    encoder, is_loop_thread, on_message,
 };
-pub use runtime::{Connecting, Datagram, EventLoop, Hooks, Listener, ListenerOptions, UdpOptions};
+pub use runtime::{
+    Connecting, Datagram, EventLoop, Hooks, Listener, ListenerOptions, Networks, Refusals, UdpOptions,
+};
 pub use stats::Stats;
 pub use sys::{Address, IntoAddress};

@@ -21,6 +21,7 @@ pub enum Value {
     Float(f64),
     Bytes(Vec<u8>),
     Text(String),
+    List(Vec<String>),
 }
 
 /// A struct of options.
@@ -59,6 +60,10 @@ pub(crate) trait Field: Sized {
     fn from_value(value: &Value) -> Option<Self>;
     fn to_value(&self) -> Value;
     fn bounded(&self) -> Option<&Self::Bound> {
+        None
+    }
+    /// What is wrong with `value`, if there is more to say than what was expected.
+    fn fault_in(_value: &Value) -> Option<Error> {
         None
     }
 }
@@ -151,6 +156,9 @@ impl<T: Field> Field for Option<T> {
     fn bounded(&self) -> Option<&T::Bound> {
         self.as_ref()?.bounded()
     }
+    fn fault_in(value: &Value) -> Option<Error> {
+        T::fault_in(value)
+    }
 }
 
 type Range<T> = Option<RangeInclusive<<T as Field>::Bound>>;
@@ -162,9 +170,13 @@ pub(crate) fn parse<T: Field>(name: &str, value: &Value, range: Range<T>) -> Res
         Value::Integer(number) => number,
         Value::Float(number) => number,
         Value::Text(text) => text,
+        Value::List(items) => items,
         Value::Bytes(_) => &format_args!("bytes"),
     };
-    T::from_value(value).ok_or_else(|| refusal::<T>(name, given, &range))
+    T::from_value(value).ok_or_else(|| match T::fault_in(value) {
+        Some(fault) => invalid(format!("option {name}: {}", fault.message())),
+        None => refusal::<T>(name, given, &range),
+    })
 }
 
 pub(crate) fn check<T: Field>(name: &str, field: &T, range: Range<T>) -> Result<()> {

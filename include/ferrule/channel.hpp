@@ -2,6 +2,8 @@
 #ifndef FERRULE_CHANNEL_HPP
 #define FERRULE_CHANNEL_HPP
 
+#include <optional>
+
 #include "message.hpp"
 #include "promise.hpp"
 #include "timer.hpp"
@@ -93,6 +95,27 @@ public:
         check(ferrule_channel_remove_data(raw_, detail::terminated(key).c_str()));
     }
 
+    /// Lifts the listener's login limits. The channel keeps a reference until it has closed.
+    bool authenticate(const Object &identity) const {
+        return detail::in_time(ferrule_channel_authenticate(raw_, identity.raw()));
+    }
+    /// Empty until the channel is authenticated.
+    Object identity() const {
+        ferrule_object value{};
+        ferrule_status status = ferrule_channel_identity(raw_, &value);
+        if (status != FERRULE_ERROR_NOT_FOUND) check(status);
+        return Object(value);
+    }
+    bool is_authenticated() const noexcept { return ferrule_channel_is_authenticated(raw_); }
+
+    /// The proxy whose PROXY header has given the peer's address.
+    std::optional<Address> proxy_address() const {
+        Address address;
+        ferrule_status status = ferrule_channel_proxy_address(raw_, &address);
+        if (status == FERRULE_ERROR_NOT_FOUND) return std::nullopt;
+        check(status);
+        return address;
+    }
     Address peer_address() const { return detail::fetch<Address>(ferrule_channel_peer_address, raw_); }
     Address local_address() const { return detail::fetch<Address>(ferrule_channel_local_address, raw_); }
     ConnectionOptions options() const {

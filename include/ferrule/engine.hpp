@@ -13,6 +13,10 @@ public:
 
     /// With the port that the kernel chose for port 0.
     Address address() const { return detail::fetch<Address>(ferrule_listener_address, raw()); }
+    /// How many connections its admission rules have turned away.
+    ferrule_refusals refusals() const {
+        return detail::fetch_sized<ferrule_refusals>(ferrule_listener_refusals, raw());
+    }
     /// Leaves open connections alone. The promise is kept when the address is free.
     Promise<> close() const {
         return Promise<>(detail::fetch<ferrule_promise>(ferrule_listener_close, raw()));

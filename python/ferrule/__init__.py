@@ -62,7 +62,7 @@ from ferrule._native import (
 from ferrule._native.files import FileRegion
 from ferrule._native.groups import Group, Registry
 from ferrule._native.idle import Heartbeat, Idle, IdleEvent, IdleTimes
-from ferrule._values import CloseReason, LeakReport, LeakSite, PoolStats, Stats
+from ferrule._values import CloseReason, LeakReport, LeakSite, PoolStats, Refusals, Stats
 
 __all__ = [
     "Buffer",
@@ -113,6 +113,7 @@ __all__ = [
     "Registry",
     "ResolveError",
     "SlowConsumerError",
+    "Refusals",
     "Stats",
     "TestChannel",
     "TimedOutError",

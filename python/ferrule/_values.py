@@ -32,6 +32,22 @@ class Stats:
 
 
 @dataclass(frozen=True, slots=True)
+class Refusals:
+    """How many connections a listener has turned away, by the option that was the first cause."""
+
+    denied: int = 0
+    """The address was in `deny`, or not in `allow`."""
+    max_connections: int = 0
+    max_unauthenticated: int = 0
+    max_per_address: int = 0
+    accept_rate: int = 0
+    proxy_header: int = 0
+    """A trusted proxy's header was missing, malformed, too long or late."""
+    login_timeout: int = 0
+    """The channel was let in, and not authenticated in time."""
+
+
+@dataclass(frozen=True, slots=True)
 class PoolStats:
     """The buffer pool's figures for the whole process."""
 

@@ -42,6 +42,10 @@ pub struct ferrule_connection_options {
     pub send_buffer_size: u64,
     /// SO_RCVBUF, which Linux doubles and caps. Default FERRULE_AUTO.
     pub receive_buffer_size: u64,
+    /// TCP_NOTSENT_LOWAT: the kernel takes no more once this many bytes are unsent. Default FERRULE_AUTO.
+    pub notsent_lowat: u64,
+    /// TCP_USER_TIMEOUT: how long bytes may stay unacknowledged or unsent. Default FERRULE_AUTO.
+    pub user_timeout: ferrule_millis,
 }
 mirror!(
     ferrule_connection_options = ConnectionOptions {
@@ -60,6 +64,8 @@ mirror!(
         keepalive_probes,
         send_buffer_size,
         receive_buffer_size,
+        notsent_lowat,
+        user_timeout,
     }
 );
 

@@ -27,6 +27,8 @@ mod listener;
 
 mod adopt;
 
+mod admission;
+
 mod channel;
 mod channel_data;
 mod channel_writing;
@@ -55,6 +57,8 @@ mod registry;
 mod idle;
 
 mod handshake;
+
+mod outbox;
 
 mod requests;
 

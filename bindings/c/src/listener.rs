@@ -6,7 +6,7 @@ use ferrule::handles::HandleTable;
 use ferrule::{Listener, ListenerOptions};
 
 use crate::address::ferrule_address;
-use crate::boundary::{CText, guard, offer, produce, required};
+use crate::boundary::{CText, ferrule_bytes, ferrule_millis, guard, offer, produce, required};
 use crate::connection_options::ferrule_connection_options;
 use crate::engine::ferrule_engine;
 use crate::mirror::{fill_defaults, fill_options, mirror, read_options};
@@ -22,6 +22,12 @@ static LISTENERS: HandleTable<Listener> = HandleTable::new("listener");
 #[derive(Clone, Copy)]
 pub struct ferrule_listener {
     pub id: u64,
+}
+
+impl ferrule_listener {
+    pub(crate) fn get(self) -> ferrule::Result<Listener> {
+        LISTENERS.get(self.id)
+    }
 }
 
 impl From<Listener> for ferrule_listener {
@@ -45,9 +51,66 @@ pub struct ferrule_listener_options {
     pub ipv6_only: bool,
     /// Whether accepting gets a loop and a thread of its own. Default off.
     pub own_loop: bool,
+    /// How many connections may exist at once. Default FERRULE_AUTO: any number.
+    pub max_connections: u64,
+    /// How many may exist from one IP address. Default FERRULE_AUTO: any number.
+    pub max_per_address: u64,
+    /// IPv6 addresses that share this many leading bits count as one for max_per_address. Default 64.
+    pub ipv6_prefix: u64,
+    /// How many connections are let in each second; the others wait. Default FERRULE_AUTO: any number.
+    pub accept_rate: u64,
+    /// How many may come at once after a quiet time. Default FERRULE_AUTO: as many as in a second.
+    pub accept_burst: u64,
+    /// Whether connections past accept_rate are refused, and do not wait. Default off.
+    pub refuse_over_rate: bool,
+    /// Networks such as "10.0.0.0/8, ::1, unix". Unless NULL, clients from anywhere else are refused.
+    pub allow: CText,
+    /// Networks whose clients are refused, even if `allow` has them. Default NULL.
+    pub deny: CText,
+    /// What a refused client is sent, up to 2 KiB. By default it gets a reset.
+    pub goodbye: ferrule_bytes,
+    /// How long a refused client has to read the goodbye and leave. Default 2 s.
+    pub goodbye_timeout: ferrule_millis,
+    /// How many refused clients may be doing that. One more closes the oldest. Default 256.
+    pub max_goodbyes: u64,
+    /// Networks whose peers must start with a PROXY header. No other peer's is believed. Default NULL.
+    pub trusted_proxies: CText,
+    /// How long that header may take. Default 5 s.
+    pub proxy_timeout: ferrule_millis,
+    /// The longest header to accept. Default 4 KiB.
+    pub max_proxy_header: u64,
+    /// How long a channel has until ferrule_channel_authenticate(). Default FERRULE_AUTO: for ever.
+    pub login_timeout: ferrule_millis,
+    /// The longest frame until then, with its header or delimiter. Default FERRULE_AUTO: the decoder's limit.
+    pub login_max_frame: u64,
+    /// How many connections may exist that are not authenticated. Default FERRULE_AUTO: any number.
+    pub max_unauthenticated: u64,
 }
 mirror!(
-    ferrule_listener_options = ListenerOptions { backlog, reuse_address, reuse_port, ipv6_only, own_loop }
+    ferrule_listener_options = ListenerOptions {
+        backlog,
+        reuse_address,
+        reuse_port,
+        ipv6_only,
+        own_loop,
+        max_connections,
+        max_per_address,
+        ipv6_prefix,
+        accept_rate,
+        accept_burst,
+        refuse_over_rate,
+        allow,
+        deny,
+        goodbye,
+        goodbye_timeout,
+        max_goodbyes,
+        trusted_proxies,
+        proxy_timeout,
+        max_proxy_header,
+        login_timeout,
+        login_max_frame,
+        max_unauthenticated
+    }
 );
 
 /// Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
@@ -98,7 +161,8 @@ pub extern "C" fn ferrule_listener_address(
     produce("address", address, || LISTENERS.with(listener.id, |it| it.address().into()))
 }
 
-/// Fills `options` with the listener's, as the kernel applied them. Any thread.
+/// Fills `options` with the listener's, as the kernel applied them. Those that are pointers read as NULL.
+/// Any thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_listener_get_options(
     listener: ferrule_listener,

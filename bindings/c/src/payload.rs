@@ -1,12 +1,12 @@
 //! One argument type for everything that can be written or passed on.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use ferrule::buffer::{AnyBuffer, BufferHandle};
-use ferrule::{Message, Object, Payload, Result};
+use ferrule::{Marked, Message, Object, Payload, Result};
 
-use crate::boundary::{bytes, invalid, required, unknown, utf8};
+use crate::boundary::{CText, bytes, invalid, required, unknown, utf8};
 use crate::buffer::ferrule_buffer;
 use crate::message::object_in;
 use crate::object::ferrule_object;
@@ -16,6 +16,12 @@ const TEXT: i32 = 2;
 const MESSAGE: i32 = 3;
 const BUFFER: i32 = 4;
 const OBJECT: i32 = 5;
+
+/// A mark is added to the source.
+const DROPPABLE: i32 = 1 << 16;
+const LATEST: i32 = 2 << 16;
+const URGENT: i32 = 3 << 16;
+const MARKS: i32 = 3 << 16;
 
 /// Names something to write or pass on. It owns nothing, and is checked where it is used. Make it with one
 /// of ferrule_payload_*(); the fields are private.
@@ -60,7 +66,35 @@ impl<'a> ferrule_payload<'a> {
             MESSAGE => Checked::Message(*required("the payload's message", self.message)?),
             BUFFER => Checked::Buffer(BufferHandle::from_raw(self.handle).snapshot()?),
             OBJECT => Checked::Object(ferrule_object { id: self.handle }.get()?),
+            other if other & MARKS != 0 => Checked::Object(self.get_marked()?.into()),
             other => return Err(unknown("payload's source", other)),
+        })
+    }
+
+    fn with_mark(self, mark: i32) -> Self {
+        Self { source: self.source & !MARKS | mark, ..self }
+    }
+
+    /// A key goes in a field that the source does not use.
+    fn has_key_in_handle(self) -> bool {
+        matches!(self.source & !MARKS, BYTES | TEXT)
+    }
+
+    #[inline(never)]
+    fn get_marked(self) -> Result<Marked> {
+        let message = self.with_mark(0).get()?;
+        Ok(match self.source & MARKS {
+            DROPPABLE => Marked::droppable(message),
+            URGENT => Marked::urgent(message),
+            _ => {
+                let key = match self.has_key_in_handle() {
+                    true => ptr::with_exposed_provenance(self.handle as usize),
+                    false => self.data,
+                };
+                let key = required("the payload's key", (!key.is_null()).then_some(key))?;
+                // SAFETY: C has named a string, which outlives the call that it gives the payload to.
+                Marked::latest(unsafe { CStr::from_ptr(key.cast()) }.to_bytes(), message)
+            }
         })
     }
 
@@ -102,4 +136,27 @@ pub extern "C" fn ferrule_payload_buffer(buffer: ferrule_buffer) -> ferrule_payl
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_payload_object(object: ferrule_object) -> ferrule_payload<'static> {
     ferrule_payload { handle: object.id, ..ferrule_payload::from_source(OBJECT) }
+}
+
+/// Marks a payload: an outbox that is full may drop it. Without an outbox, no mark has any effect. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_payload_droppable(payload: ferrule_payload<'_>) -> ferrule_payload<'_> {
+    payload.with_mark(DROPPABLE)
+}
+
+/// Marks a payload: in an outbox it replaces the waiting message with the same key. It borrows `key`.
+/// Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_payload_latest(key: CText, payload: ferrule_payload<'_>) -> ferrule_payload<'_> {
+    let (key, marked) = (key.raw().map_or(ptr::null(), CStr::as_ptr), payload.with_mark(LATEST));
+    match marked.has_key_in_handle() {
+        true => ferrule_payload { handle: key.expose_provenance() as u64, ..marked },
+        false => ferrule_payload { data: key.cast(), ..marked },
+    }
+}
+
+/// Marks a payload: in an outbox it goes ahead of the waiting messages that are not urgent. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_payload_urgent(payload: ferrule_payload<'_>) -> ferrule_payload<'_> {
+    payload.with_mark(URGENT)
 }

@@ -55,6 +55,26 @@ impl Channel {
     }
 
     #[getter]
+    fn proxy_address<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0.proxy_address().or_raise(py)?.map(|address| values::address(py, &address)).transpose()
+    }
+
+    #[pyo3(signature = (identity, /))]
+    fn authenticate(&self, identity: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0.authenticate(to_object(identity)).or_raise(identity.py())
+    }
+
+    #[getter]
+    fn identity<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0.identity().or_raise(py)?.map(|identity| from_object(py, &identity)).transpose()
+    }
+
+    #[getter]
+    fn is_authenticated(&self) -> bool {
+        self.0.is_authenticated()
+    }
+
+    #[getter]
     fn pipeline(&self) -> Pipeline {
         Pipeline(self.0.pipeline())
     }

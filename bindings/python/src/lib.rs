@@ -29,6 +29,7 @@ mod message;
 mod natives;
 mod offload;
 mod options;
+mod outbox;
 mod pipeline;
 mod promise;
 mod running;
@@ -66,6 +67,7 @@ mod _native {
         memory::{leak_report, leak_tracking, pool_stats, set_leak_tracking, trim_pool},
         offload::offload,
         options::{ConnectionOptions, EngineOptions, ListenerOptions},
+        outbox::outbox,
         pipeline::Pipeline,
         promise::{Completer, Connecting, Promise},
         test_channel::TestChannel,

@@ -32,6 +32,19 @@ impl Listener {
         ConnectionOptions(self.0.connection_options().clone())
     }
 
+    fn refusals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let it = self.0.refusals();
+        values::from_package(py, "_values", "Refusals")?.call1((
+            it.denied,
+            it.max_connections,
+            it.max_unauthenticated,
+            it.max_per_address,
+            it.accept_rate,
+            it.proxy_header,
+            it.login_timeout,
+        ))
+    }
+
     fn close(&self, py: Python<'_>) -> PyResult<Promise> {
         self.0.close().map(Promise::new).or_raise(py)
     }

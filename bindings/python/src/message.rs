@@ -82,7 +82,7 @@ impl<'a> Outgoing<'a> {
         } else if is_bytes_like(value) {
             Self::Copied(immutable_bytes(value)?.into())
         } else {
-            Self::Object(to_object(value))
+            Self::Object(crate::outbox::marked(value).unwrap_or_else(|| to_object(value)))
         })
     }
 

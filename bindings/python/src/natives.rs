@@ -7,8 +7,13 @@ type ToPython = for<'py> fn(Python<'py>, &Object) -> Option<PyResult<Bound<'py, 
 type FromPython = fn(&Bound<'_, PyAny>) -> Option<Object>;
 
 /// Each gives `None` for an object that is not its own.
-const TO_PYTHON: &[ToPython] =
-    &[crate::files::to_python, crate::idle::to_python, crate::tls::to_python, crate::udp::to_python];
+const TO_PYTHON: &[ToPython] = &[
+    crate::files::to_python,
+    crate::idle::to_python,
+    crate::outbox::to_python,
+    crate::tls::to_python,
+    crate::udp::to_python,
+];
 const FROM_PYTHON: &[FromPython] =
     &[crate::files::from_python, crate::tls::from_python, crate::udp::from_python];
 

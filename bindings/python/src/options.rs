@@ -3,7 +3,7 @@
 use ferrule::options::{Options, Value};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyString};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyList, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, PyTypeInfo};
 
 use crate::classes::add_member;
@@ -31,6 +31,9 @@ fn to_value(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Value> {
         Ok(Value::Float(number.value()))
     } else if let Ok(text) = value.cast::<PyString>() {
         Ok(Value::Text(text.to_str()?.into()))
+    } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+        let items = value.try_iter()?.map(|item| item?.str()?.extract());
+        items.collect::<PyResult<_>>().map(Value::List)
     } else if let Ok(number) = value.extract() {
         Ok(Value::Integer(number))
     } else if let Ok(bytes) = immutable_bytes(value) {
@@ -47,6 +50,7 @@ fn read<'py>(py: Python<'py>, options: &impl Options, name: &str) -> PyResult<Bo
         Value::Integer(number) => number.into_bound_py_any(py),
         Value::Float(number) => number.into_bound_py_any(py),
         Value::Text(text) => text.into_bound_py_any(py),
+        Value::List(items) => items.into_bound_py_any(py),
         Value::Bytes(bytes) => Ok(PyBytes::new(py, &bytes).into_any()),
     }
 }

@@ -79,7 +79,7 @@ impl Call {
     pub(super) fn charge(&mut self, budget: &Arc<Budget>) {
         let Self::Write(Write { body: Body::Parts(parts), .. }) = self else { return };
         for (charge, part) in parts {
-            if let OwnedMessage::Binary(buffer) | OwnedMessage::Text(buffer) = part {
+            if let Some(buffer) = part.buffer() {
                 *charge = Some(budget.charge(buffer));
             }
         }

@@ -44,6 +44,12 @@ options! {
         send_buffer_size: Option<usize> = None, in 1..=i32::MAX as usize;
         /// SO_RCVBUF, which Linux doubles and caps. By default the kernel tunes it.
         receive_buffer_size: Option<usize> = None, in 1..=i32::MAX as usize;
+        /// TCP_NOTSENT_LOWAT: the kernel takes no more once this many bytes are unsent, so the rest waits
+        /// where an outbox can still drop or overtake it. By default the system's setting.
+        notsent_lowat: Option<usize> = None, in 1..=i32::MAX as usize;
+        /// TCP_USER_TIMEOUT: the connection fails when bytes stay unacknowledged, or unsent because the
+        /// peer has no room, for this long. By default the kernel retries for about 15 minutes.
+        user_timeout: Option<Duration> = None, in Duration::from_millis(1)..=Duration::from_millis(i32::MAX as u64);
     }
     check: marks_ascend
 }

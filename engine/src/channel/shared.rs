@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::extensions::HostName;
+use super::login::Standing;
 use super::mail::{Call, Mail, Write};
 use super::membership::Membership;
 use super::read_ahead::QueuePauses;
@@ -82,6 +83,7 @@ pub(super) struct Extras {
     /// The part of `draining` that is in files.
     pub(super) file_bytes: usize,
     pub(super) memberships: Vec<Membership>,
+    pub(super) standing: Option<Box<Standing>>,
     /// What the channel's message queues hold.
     pub(super) queued: usize,
     pub(super) queue_pauses: QueuePauses,
@@ -306,7 +308,9 @@ impl Channel {
         self.0.signals.set(Signals::ENDED, true);
         self.0.signals.set(Signals::MAIL | Signals::URGENT, false);
         let mail = state.take_mail();
+        let seat = state.standing().and_then(|standing| standing.seat.take());
         drop(state);
+        drop(seat);
         self.end_memberships();
         mail
     }
@@ -326,15 +330,17 @@ impl Channel {
     /// The last step: ends the user data and the id, and tells whoever waits.
     pub(super) fn release(&self, reason: CloseReason) {
         self.fail_senders();
-        let (data, closed) = {
+        let (data, identity, closed) = {
             let mut state = self.state();
             state.phase = Phase::Released;
             // A cause, such as an exception with its frames, may refer back to this channel.
             // The caller still has it, so no destructor runs under the lock.
             state.extras().reason = Some(reason.without_cause());
-            (std::mem::take(&mut state.extras().data), state.extras().closed.take())
+            let identity = state.standing().and_then(|standing| standing.identity.take());
+            (std::mem::take(&mut state.extras().data), identity, state.extras().closed.take())
         };
         data.into_iter().for_each(log::discard);
+        log::discard(identity);
         let _ = CHANNELS.remove(self.0.id);
         if let Some((_, completer)) = closed {
             completer.complete(Ok(reason));

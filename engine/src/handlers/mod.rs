@@ -7,7 +7,12 @@ mod requests;
 mod heartbeat;
 mod idle;
 
+mod batching;
+mod outbox;
+
+pub use batching::{Batching, BatchingOptions};
 pub use heartbeat::{Heartbeat, HeartbeatOptions};
 pub use idle::{Idle, IdleEvent, IdleKind, IdleOptions};
 pub use link::{Link, LinkBuilder, LinkOptions, LinkState};
+pub use outbox::{Outbox, OutboxOptions, OutboxStats};
 pub use requests::{Request, RequestId, Requests, RequestsOptions};

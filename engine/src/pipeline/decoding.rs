@@ -2,7 +2,7 @@
 
 use super::chain::Returned;
 use super::context::Phase;
-use super::port::Wire;
+use super::port::{Signals, Wire};
 use super::stage::Progress;
 use super::{Chain, Interests, Message};
 use crate::buffer::Buffer;
@@ -77,8 +77,23 @@ impl Chain {
 
     /// Takes messages from `input` until it runs short or the pipeline halts.
     /// Returns how many bytes were used, or `None` if the decoder failed.
-    #[inline(never)]
+    #[inline(always)]
     fn decode(
+        &mut self,
+        wire: &mut Wire<'_>,
+        index: usize,
+        input: &Message<'_>,
+        progress: &mut Progress,
+        phase: Phase,
+    ) -> Option<usize> {
+        if wire.signals.any(Signals::ON_PROBATION) {
+            return self.decode_on_probation(wire, index, input, progress, phase);
+        }
+        self.decode_freely(wire, index, input, progress, phase)
+    }
+
+    #[inline(never)]
+    pub(super) fn decode_freely(
         &mut self,
         wire: &mut Wire<'_>,
         index: usize,
@@ -128,7 +143,7 @@ impl Chain {
     }
 
     #[cold]
-    fn fail_to_decode(&mut self, wire: &mut Wire<'_>, index: usize, error: Error) {
+    pub(super) fn fail_to_decode(&mut self, wire: &mut Wire<'_>, index: usize, error: Error) {
         self.fail(wire, index, error.clone());
         wire.host.close(error);
     }
@@ -187,7 +202,7 @@ fn carry(bytes: &[u8], need: usize) -> Buffer {
 }
 
 #[cold]
-fn misreported(used: usize, input: &[u8]) -> Error {
+pub(super) fn misreported(used: usize, input: &[u8]) -> Error {
     match used {
         0 => Error::handler("a decoder passed something on but took no bytes"),
         _ => Error::handler(format_args!("a decoder took {used} bytes of {}", input.len())),

@@ -3,7 +3,7 @@
 use super::context::Phase;
 use super::port::Wire;
 use super::stage::{Item, Marks, Progress, Stage, Waiting};
-use super::{Chain, Handler, HandlerId, Interests};
+use super::{Chain, Context, Handler, HandlerId, Interests};
 use crate::{Error, log};
 
 pub(crate) enum Edit {
@@ -29,6 +29,7 @@ impl Chain {
     /// Applies an edit that was checked against the layout. Returns a new handler's failure to start,
     /// which only the caller can route: before the channel opens, it fails the set-up.
     pub(crate) fn edit(&mut self, wire: &mut Wire<'_>, edit: Edit) -> Result<(), (HandlerId, Error)> {
+        Context::new(&mut self.stages, wire.reborrow(), HandlerId::TAIL, Phase::Outbound).flush_delayed();
         let (slot, mut stage) = match edit {
             Edit::Add(slot, stage) => (slot, stage),
             Edit::Remove(id) => {

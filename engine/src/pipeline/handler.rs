@@ -81,6 +81,12 @@ pub trait Handler: Any + Send {
     /// They are still delivered one at a time, and those after a pause or an edit stay undecoded.
     fn scan(&self, input: &[u8], frames: &mut Frames) {}
 
+    /// For a decoder whose next bytes are not the user's frames, but a handshake, a head or a record:
+    /// how many it may take at once, even if the listener's `login_max_frame` is smaller.
+    fn login_allowance(&self) -> Option<usize> {
+        None
+    }
+
     /// A message has arrived.
     fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         cx.pass(message);
@@ -123,6 +129,12 @@ pub trait Handler: Any + Send {
     /// [flushed later](Context::flush_later): appends the three parts of a frame, just as `on_write` would
     /// their whole. If it returns false, that gets them.
     fn gather(&mut self, header: &[u8], body: &[u8], trailer: &[u8]) -> bool {
+        false
+    }
+
+    /// Whether the handler keeps writes past the turn without [postponing](Context::postpone) them. It is
+    /// then flushed before an edit, and around a write with a promise.
+    fn delays_writes(&self) -> bool {
         false
     }
 

@@ -128,7 +128,7 @@ impl Context<'_> {
     #[inline]
     pub(super) fn emit_promised(&mut self, parts: &[Message<'_>], promise: Option<Completer<()>>) {
         let Some(promise) = promise else { return self.emit_parts(parts) };
-        self.flush_gathering();
+        self.flush_delayed();
         let start = self.wire.host.position(self.wire.port);
         let outer = self.wire.port.promise.replace(promise);
         self.wire.port.is_write_unmarked = true;
@@ -140,7 +140,7 @@ impl Context<'_> {
 
     /// The promise follows its write: to the first gate that holds any, or else to the backlog.
     pub(super) fn end_promised_write(&mut self, start: u64, promise: Completer<()>, past: Option<HandlerId>) {
-        self.flush_gathering();
+        self.flush_delayed();
         self.wire.port.is_write_unmarked = false;
         let may_be_held = self.wire.port.diverts && self.wire.port.write_failure.is_none();
         let mut places =
@@ -172,6 +172,9 @@ impl Context<'_> {
 
     #[inline(never)]
     fn emit_slowly(&mut self, parts: &[Message<'_>]) {
+        if parts.first().and_then(Message::object).is_some_and(|object| self.emit_marked(object)) {
+            return;
+        }
         let (writer, file) = (self.next_writer(), parts.first().and_then(Message::file));
         if self.wire.port.write_failure.is_some() {
             self.wire.port.held_back.push((self.id, OwnedMessage::join(parts)));

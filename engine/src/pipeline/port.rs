@@ -11,6 +11,7 @@ use super::context::Passed;
 use super::send_buffer::SendBuffer;
 use super::stage::{Item, Progress, Waiting};
 use super::{Batch, Completer, FileRegion, HandlerId, IdleTimes, Layout, Message, MessageKind, OwnedMessage};
+use super::{Mark, Probation};
 use crate::sync::atomic::{AtomicU8, Ordering};
 use crate::{Error, Object, Result, log};
 
@@ -47,6 +48,15 @@ pub(crate) trait Host {
 
     /// A handler has learnt that the peer sends no more.
     fn end_input(&mut self);
+
+    fn probation(&self) -> Option<&dyn Probation> {
+        None
+    }
+
+    /// See [`Context::is_behind`](super::Context::is_behind).
+    fn is_behind(&self) -> bool {
+        false
+    }
 
     fn now(&self) -> Instant;
 
@@ -102,6 +112,8 @@ impl Signals {
     pub(crate) const UNWRITABLE: u8 = 1 << 2;
     /// The channel takes no more writes.
     pub(crate) const ENDED: u8 = 1 << 3;
+    /// Frames are held to the listener's limit for channels that have not logged in.
+    pub(crate) const ON_PROBATION: u8 = 1 << 7;
 
     #[inline(always)]
     pub(crate) fn any(&self, bits: u8) -> bool {
@@ -127,6 +139,8 @@ pub(crate) struct Port {
     pub(crate) unflushed: Vec<HandlerId>,
     /// The promise of the write in progress.
     pub(super) promise: Option<Completer<()>>,
+    /// Its mark.
+    pub(super) mark: Option<Mark>,
     /// No gate has noted yet that a promised write has begun.
     pub(crate) is_write_unmarked: bool,
     /// The handler that is being given the first bytes of a file, with that file.

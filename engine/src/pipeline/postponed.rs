@@ -2,6 +2,7 @@
 
 use super::context::Phase;
 use super::{Completer, Context, Interests, Message, OwnedMessage};
+use crate::buffer::Buffer;
 use crate::{Error, ErrorKind, catch_panic};
 
 /// A write that a handler has kept for later, with its promise if it has one. Dropping it fails that
@@ -15,6 +16,15 @@ impl Postponed {
     /// What was written.
     pub fn message(&self) -> Message<'_> {
         self.message.as_message()
+    }
+
+    /// Whether anyone would hear of its failure.
+    pub fn has_promise(&self) -> bool {
+        self.promise.is_some()
+    }
+
+    pub(crate) fn buffer(&self) -> Option<&Buffer> {
+        self.message.buffer()
     }
 
     /// Gives the write up.
@@ -43,10 +53,19 @@ impl Context<'_> {
 
     /// [Emits](Self::emit) a postponed write.
     pub fn resume_write(&mut self, mut write: Postponed) {
+        let of_another_write = self.take_mark();
         match self.check_limit() {
             Ok(()) => self.emit_promised(&[write.message.as_message()], write.promise.take()),
             Err(error) => write.fail(error),
         }
+        self.wire.port.mark = of_another_write;
+    }
+
+    /// Whether more than the high water mark has passed this place and waits for the peer. Unlike
+    /// writability it leaves out the writes that the loop has not run yet, which are not the peer's fault.
+    #[inline]
+    pub fn is_behind(&self) -> bool {
+        self.wire.port.guarded && self.wire.host.is_behind()
     }
 
     /// For a handler that gathers what it is given to write: has its [`on_flush`](super::Handler::on_flush)
@@ -56,6 +75,19 @@ impl Context<'_> {
         if !self.wire.port.unflushed.contains(&self.id) {
             self.wire.port.unflushed.push(self.id);
         }
+    }
+
+    /// Like `flush_gathering`, with the handlers that [delay writes](super::Handler::delays_writes).
+    pub(super) fn flush_delayed(&mut self) {
+        let unflushed = &mut self.wire.port.unflushed;
+        for stage in self.below.iter().filter(|stage| stage.wants(Interests::WRITE)) {
+            if catch_panic(|| Ok(stage.handler.delays_writes())).unwrap_or(false)
+                && !unflushed.contains(&stage.id)
+            {
+                unflushed.push(stage.id);
+            }
+        }
+        self.flush_gathering();
     }
 
     /// Flushes the handlers before this one that have asked for it, from tail to head.

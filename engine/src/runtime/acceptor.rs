@@ -5,12 +5,14 @@ use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mio::Registry;
+use mio::unix::SourceFd;
+use mio::{Interest, Registry, Token};
 use socket2::Socket;
 
+use super::admission::{Admitted, Door};
 use super::tasks::Task;
 use super::{Bound, EventLoop, Listener, socket_options, stream};
-use crate::channel::{Connection, Outcome, Settings};
+use crate::channel::{Connection, Outcome, Settings, Terms};
 use crate::log::{self, Level};
 use crate::sys::descriptor;
 use crate::sys::socket::{self as sys, Lent};
@@ -40,6 +42,7 @@ pub(super) struct Acceptor {
     bound: Bound,
     pub(super) listener: Listener,
     service: Arc<Service>,
+    door: Option<Box<Door>>,
     closed: Completer<()>,
     next_worker: usize,
     /// The last connection's local address, which the next most likely shares.
@@ -47,6 +50,7 @@ pub(super) struct Acceptor {
     descriptor_floor: RawFd,
     /// A connection for which there was no descriptor above the floor. It is first in line.
     unlifted: Option<(Socket, Address)>,
+    /// When to visit again, although no event has come.
     pub(super) retry_at: Option<Instant>,
     warned_at: Option<Instant>,
 }
@@ -56,6 +60,7 @@ impl Acceptor {
         bound: Bound,
         listener: Listener,
         service: Service,
+        door: Option<Box<Door>>,
         descriptor_floor: RawFd,
         closed: Completer<()>,
     ) -> Self {
@@ -64,6 +69,7 @@ impl Acceptor {
             bound,
             listener,
             service,
+            door,
             closed,
             next_worker: 0,
             local,
@@ -74,15 +80,38 @@ impl Acceptor {
         }
     }
 
-    pub(super) fn socket(&self) -> &Socket {
+    fn socket(&self) -> &Socket {
         &self.bound.socket
+    }
+
+    pub(super) fn watch(&self, registry: &Registry, slot: usize) -> io::Result<()> {
+        stream::register(registry, self.socket(), slot)?;
+        let lobby = self.door.as_ref().and_then(|door| door.descriptor());
+        lobby.map_or(Ok(()), |it| registry.register(&mut SourceFd(&it), Token(slot), Interest::READABLE))
     }
 
     pub(super) fn accept(&mut self, budget: usize, now: Instant) -> Outcome {
         self.retry_at = None;
+        let mut admitted = Vec::new();
+        let has_more = self.door.as_mut().is_some_and(|door| door.tend(now, &mut admitted));
+        admitted.into_iter().for_each(|it| self.deal(it));
+        let outcome = self.accept_new(budget, now);
+        let deadline = self.door.as_ref().and_then(|door| door.deadline());
+        self.retry_at = self.retry_at.into_iter().chain(deadline).min();
+        if has_more { Outcome::Unfinished } else { outcome }
+    }
+
+    fn accept_new(&mut self, budget: usize, now: Instant) -> Outcome {
         for _ in 0..budget {
+            self.retry_at = self.door.as_ref().and_then(|door| door.shut_until(now));
+            if self.retry_at.is_some() {
+                return Outcome::Idle;
+            }
             match self.next_connection() {
-                Ok((socket, peer)) => self.deal(socket, peer),
+                Ok((socket, peer)) => match &mut self.door {
+                    Some(door) => door.admit(socket, peer, now).into_iter().for_each(|it| self.deal(it)),
+                    None => self.deal(Admitted { socket, peer, terms: None }),
+                },
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Outcome::Idle,
                 Err(error) if sys::concerns_one_connection(&error) => {}
                 Err(error) => {
@@ -113,7 +142,7 @@ impl Acceptor {
         Ok((socket, peer))
     }
 
-    fn deal(&mut self, socket: Socket, peer: Address) {
+    fn deal(&mut self, Admitted { socket, peer, terms }: Admitted) {
         if matches!(self.listener.address(), Address::Ip(bound) if bound.ip().is_unspecified())
             && let Ok(local) = socket.local_addr().map(|local| Address::from_system(&local))
             && local != *self.local
@@ -122,14 +151,18 @@ impl Acceptor {
         }
         let worker = self.next_worker;
         self.next_worker = (worker + 1) % self.service.workers.len();
-        let accepted =
-            Accepted { socket, peer, local: self.local.clone(), service: self.service.clone(), worker };
+        let (local, service) = (self.local.clone(), self.service.clone());
+        let accepted = Accepted { socket, peer, terms, local, service, worker };
         // A loop that has ended drops the socket, which closes it.
         let _ = self.service.workers[worker].0.post(Task::Adopt(Box::new(accepted)));
     }
 
     pub(super) fn close(self, registry: &Registry) {
         stream::deregister(registry, self.socket());
+        if let Some(door) = self.door {
+            door.descriptor().inspect(|lobby| _ = registry.deregister(&mut SourceFd(lobby)));
+            door.close();
+        }
         self.bound.close();
         drop((self.unlifted, self.service));
         self.closed.complete(Ok(()));
@@ -140,6 +173,7 @@ impl Acceptor {
 pub(super) struct Accepted {
     socket: Socket,
     peer: Address,
+    terms: Option<Box<Terms>>,
     local: Arc<Address>,
     service: Arc<Service>,
     worker: usize,
@@ -148,15 +182,16 @@ pub(super) struct Accepted {
 impl Accepted {
     /// Makes the channel and runs the user's set-up. A failure costs this connection only.
     pub(super) fn open(self, registry: &Registry, slot: usize) -> Option<(Connection, Socket)> {
-        let Self { socket, peer, local, service, worker } = self;
+        let Self { socket, peer, terms, local, service, worker } = self;
         let settings = &service.workers[worker].1;
-        let is_unix = matches!(peer, Address::Unix(_));
+        let is_unix = matches!(*local, Address::Unix(_));
         let channel = Channel::new(settings.clone(), peer);
         let prepare = || {
             if !service.inherits_options {
                 socket_options::apply(&socket, &settings.options, !is_unix)?;
             }
             channel.set_connected(None, local, Some(Lent::new(&socket)));
+            terms.map_or(Ok(()), |terms| channel.hold_to(*terms))?;
             channel.set_up(&service.setup)?;
             Result::Ok(stream::register(registry, &socket, slot)?)
         };

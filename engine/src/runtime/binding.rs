@@ -116,7 +116,7 @@ impl Bound {
             reuse_address: socket.reuse_address()?,
             reuse_port: socket.reuse_port()?,
             ipv6_only: local.is_ipv6() && socket.only_v6()?,
-            own_loop: asked.own_loop,
+            ..asked.clone()
         };
         let (address, applied) =
             (Address::from_system(&local), socket_options::read_back(&socket, connection)?);

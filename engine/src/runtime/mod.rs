@@ -1,6 +1,7 @@
 //! Event loops on mio, and the sockets that they serve.
 
 mod acceptor;
+mod admission;
 mod adopting;
 mod binding;
 mod connect;
@@ -18,6 +19,7 @@ mod stream;
 mod tasks;
 mod udp;
 
+pub use admission::{Networks, Refusals};
 pub use connect::Connecting;
 pub use event_loop::EventLoop;
 pub use hooks::Hooks;

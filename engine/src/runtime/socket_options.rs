@@ -27,6 +27,8 @@ pub(super) fn apply(socket: &Socket, options: &ConnectionOptions, is_tcp: bool) 
     }
     if is_tcp {
         socket.set_tcp_nodelay(options.no_delay)?;
+        options.notsent_lowat.map_or(Ok(()), |size| socket.set_tcp_notsent_lowat(size as u32))?;
+        options.user_timeout.map_or(Ok(()), |time| socket.set_tcp_user_timeout(Some(time)))?;
     }
     if is_tcp && options.keepalive {
         let times =
@@ -42,10 +44,14 @@ pub(super) fn read_back(socket: &Socket, asked: &ConnectionOptions) -> io::Resul
         receive_buffer_size: Some(socket.recv_buffer_size()?),
         keepalive: socket.keepalive()?,
         no_delay: false,
+        notsent_lowat: None,
+        user_timeout: None,
         ..asked.clone()
     };
     if !is_unix(socket) && socket.r#type()? == Type::STREAM {
         applied.no_delay = socket.tcp_nodelay()?;
+        applied.notsent_lowat = Some(socket.tcp_notsent_lowat()? as usize).filter(|size| *size > 0);
+        applied.user_timeout = socket.tcp_user_timeout()?;
         applied.keepalive_idle = socket.tcp_keepalive_time()?;
         applied.keepalive_interval = socket.tcp_keepalive_interval()?;
         applied.keepalive_probes = socket.tcp_keepalive_retries()? as usize;

@@ -6,7 +6,7 @@ use super::acceptor::{Accepted, Acceptor};
 use super::connector::Connector;
 use super::event_loop::stopped;
 use super::reactor::Entry;
-use super::{Listener, Reactor, stream};
+use super::{Listener, Reactor};
 use crate::channel::{Readiness, Scheduled, TimerQueue};
 use crate::log::{self, Level};
 use crate::pipeline::Job;
@@ -65,7 +65,7 @@ impl Reactor {
     }
 
     fn listen(&mut self, acceptor: Box<Acceptor>) {
-        match stream::register(self.poll.registry(), acceptor.socket(), self.entries.vacant_key()) {
+        match acceptor.watch(self.poll.registry(), self.entries.vacant_key()) {
             Ok(()) => self.insert(Entry::Listening(acceptor), Readiness::empty()),
             Err(error) => {
                 log::write(Level::Error, None, format_args!("cannot watch {:?}: {error}", acceptor.listener));

@@ -49,6 +49,11 @@ pub(crate) fn receive(mut socket: &Socket, first: &mut [u8], second: &mut [u8]) 
     Ok(rustix::net::recv(socket, second, RecvFlags::empty())?.0)
 }
 
+/// Copies input, and leaves it in the socket.
+pub(crate) fn peek(socket: &Socket, room: &mut [u8]) -> io::Result<usize> {
+    Ok(rustix::net::recv(socket, room, RecvFlags::PEEK)?.0)
+}
+
 /// Sends without raising SIGPIPE.
 #[inline(always)]
 pub(crate) fn send(socket: &Socket, parts: &[IoSlice<'_>]) -> io::Result<usize> {

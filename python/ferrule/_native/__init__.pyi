@@ -1,8 +1,9 @@
 import os
 from asyncio import AbstractEventLoop
-from collections.abc import Callable, Coroutine, Generator, MutableMapping
+from collections.abc import Callable, Coroutine, Generator, MutableMapping, Sequence
 from contextvars import Context as Variables
 from types import GenericAlias
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypedDict, TypeVar, final
 
 from _typeshed import FileDescriptorLike, ReadableBuffer
@@ -17,7 +18,7 @@ from ferrule._native import files as files
 from ferrule._native import groups as groups
 from ferrule._native import idle as idle
 from ferrule._native.groups import Group
-from ferrule._values import CloseReason, LeakReport, PoolStats, Stats
+from ferrule._values import CloseReason, LeakReport, PoolStats, Refusals, Stats
 
 __all__ = [
     "DEFAULT_MAX_FRAME",
@@ -292,6 +293,8 @@ class Listener:
     @property
     def connection_options(self) -> ConnectionOptions:
         """The options that its connections start with, as the kernel applied them."""
+    def refusals(self) -> Refusals:
+        """How many connections its admission rules have turned away."""
     def close(self) -> Promise[None]:
         """Stops accepting and leaves open connections alone. The promise is kept when the address is free."""
 
@@ -320,6 +323,20 @@ class Channel:
     @property
     def local_address(self) -> _Address | None:
         """This side's address, once the channel is connected."""
+    @property
+    def proxy_address(self) -> _Address | None:
+        """The address of the proxy whose PROXY header has given `peer_address`."""
+    def authenticate(self, identity: object, /) -> None:
+        """Stores the identity, and lifts the listener's login limits from the very next frame on.
+
+        It raises `ClosedError` once the channel is closing, as it is when the login has come too late.
+        """
+    @property
+    def identity(self) -> Any:
+        """What `authenticate` was given, and until then None. It is dropped after `on_closed`."""
+    @property
+    def is_authenticated(self) -> bool:
+        """Whether the channel has an identity."""
     @property
     def pipeline(self) -> Pipeline:
         """The channel's handlers."""
@@ -882,12 +899,32 @@ class EngineOptions:
     def tasks_per_turn(self) -> int:
         """How many tasks a loop runs in a turn, and how many timers. Default 1024."""
 
+_Network: TypeAlias = str | IPv4Address | IPv6Address | IPv4Network | IPv6Network
+_Networks: TypeAlias = str | Sequence[_Network]
+
 class _ListenerKeywords(TypedDict, total=False):
     backlog: int | None
     reuse_address: bool
     reuse_port: bool
     ipv6_only: bool
     own_loop: bool
+    max_connections: int | None
+    max_per_address: int | None
+    ipv6_prefix: int
+    accept_rate: int | None
+    accept_burst: int | None
+    refuse_over_rate: bool
+    allow: _Networks | None
+    deny: _Networks | None
+    goodbye: bytes
+    goodbye_timeout: float
+    max_goodbyes: int
+    trusted_proxies: _Networks | None
+    proxy_timeout: float
+    max_proxy_header: int
+    login_timeout: float | None
+    login_max_frame: int | None
+    max_unauthenticated: int | None
 
 @final
 class ListenerOptions:
@@ -911,6 +948,57 @@ class ListenerOptions:
         """Whether accepting gets a loop and a thread of its own, which busy channels cannot delay. Default
         off.
         """
+    @property
+    def max_connections(self) -> int | None:
+        """How many connections may exist at once. By default any number."""
+    @property
+    def max_per_address(self) -> int | None:
+        """How many may exist from one IP address. By default any number."""
+    @property
+    def ipv6_prefix(self) -> int:
+        """IPv6 addresses that share this many leading bits count as one address. Default 64."""
+    @property
+    def accept_rate(self) -> int | None:
+        """How many connections are let in each second. The others wait in the kernel's queue."""
+    @property
+    def accept_burst(self) -> int | None:
+        """How many may come at once after a quiet time. By default as many as in a second."""
+    @property
+    def refuse_over_rate(self) -> bool:
+        """Whether connections past `accept_rate` are refused, and do not wait. Default off."""
+    @property
+    def allow(self) -> list[str] | None:
+        """Networks such as `10.0.0.0/8`. If set, clients from anywhere else are refused."""
+    @property
+    def deny(self) -> list[str] | None:
+        """Networks whose clients are refused, even if `allow` has them."""
+    @property
+    def goodbye(self) -> bytes:
+        """What a refused client is sent, up to 2 KiB. By default it gets a reset."""
+    @property
+    def goodbye_timeout(self) -> float:
+        """How long a refused client has to read the goodbye and leave. Default 2 s."""
+    @property
+    def max_goodbyes(self) -> int:
+        """How many refused clients may be doing that. One more closes the oldest. Default 256."""
+    @property
+    def trusted_proxies(self) -> list[str] | None:
+        """Networks whose peers must start with a PROXY header. No other peer's is believed."""
+    @property
+    def proxy_timeout(self) -> float:
+        """How long that header may take. Default 5 s."""
+    @property
+    def max_proxy_header(self) -> int:
+        """The longest header to accept. Default 4 KiB."""
+    @property
+    def login_timeout(self) -> float | None:
+        """How long a channel has until `Channel.authenticate`. By default for ever."""
+    @property
+    def login_max_frame(self) -> int | None:
+        """The longest frame until then, with its header or delimiter. By default the decoder's limit."""
+    @property
+    def max_unauthenticated(self) -> int | None:
+        """How many connections may exist that are not authenticated. By default any number."""
 
 class _UdpKeywords(TypedDict, total=False):
     max_datagram_size: int
@@ -941,6 +1029,8 @@ class _ConnectionKeywords(TypedDict, total=False):
     keepalive_probes: int
     send_buffer_size: int | None
     receive_buffer_size: int | None
+    notsent_lowat: int | None
+    user_timeout: float | None
 
 @final
 class ConnectionOptions:
@@ -994,3 +1084,9 @@ class ConnectionOptions:
     @property
     def receive_buffer_size(self) -> int | None:
         """SO_RCVBUF, which Linux doubles and caps. By default the kernel tunes it."""
+    @property
+    def notsent_lowat(self) -> int | None:
+        """TCP_NOTSENT_LOWAT: the kernel takes no more once this many bytes are unsent."""
+    @property
+    def user_timeout(self) -> float | None:
+        """TCP_USER_TIMEOUT: how long bytes may stay unacknowledged or unsent before the connection fails."""

@@ -15,7 +15,9 @@ use crate::channel::mail::{Mail, TimerTask};
 use crate::channel::writing::Writer;
 use crate::channel::{Channel, Settings, TimerQueue, Transport};
 use crate::log::{self, Level};
-use crate::pipeline::{Admission, CloseReason, Completer, HandlerId, Host, Layout, Message, Port, Signals};
+use crate::pipeline::{
+    Admission, CloseReason, Completer, HandlerId, Host, Layout, Message, Port, Probation, Signals,
+};
 use crate::{Error, ErrorKind, FileRegion, IdleTimes, Result};
 
 bitflags::bitflags! {
@@ -252,6 +254,14 @@ impl Host for Io<'_> {
 
     fn end_input(&mut self) {
         self.link.flags |= Flags::SAID_GOODBYE;
+    }
+
+    fn probation(&self) -> Option<&dyn Probation> {
+        Some(self.channel)
+    }
+
+    fn is_behind(&self) -> bool {
+        self.link.load().bytes > self.settings().options.high_water_mark
     }
 
     fn now(&self) -> Instant {

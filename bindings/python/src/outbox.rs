@@ -1,0 +1,110 @@
+//! The outbox, its marks and figures, and timed batching.
+
+use ferrule::{Object, handlers};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyInt, PyString};
+
+use crate::channel::Channel;
+use crate::codecs::Codec;
+use crate::message::Outgoing;
+
+#[pymodule]
+pub mod outbox {
+    #[pymodule_export]
+    use super::{Batching, Marked, Outbox, OutboxStats, droppable, latest, urgent};
+}
+
+macro_rules! handlers_with_only_options {
+    ($($name:ident),*) => {$(
+        #[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.outbox")]
+        pub struct $name;
+
+        #[pymethods]
+        impl $name {
+            #[new]
+            #[pyo3(signature = (**options))]
+            fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
+                Ok(Codec::new(py, None, options, handlers::$name::new)?.add_subclass(Self))
+            }
+        }
+    )*};
+}
+handlers_with_only_options!(Outbox, Batching);
+
+#[pyclass(frozen, immutable_type, module = "ferrule.outbox")]
+pub struct Marked(ferrule::Marked);
+
+#[pyfunction]
+#[pyo3(signature = (message, /))]
+fn droppable(message: &Bound<'_, PyAny>) -> PyResult<Marked> {
+    Ok(Marked(ferrule::Marked::droppable(Outgoing::new(message)?)))
+}
+
+#[pyfunction]
+#[pyo3(signature = (message, /))]
+fn urgent(message: &Bound<'_, PyAny>) -> PyResult<Marked> {
+    Ok(Marked(ferrule::Marked::urgent(Outgoing::new(message)?)))
+}
+
+#[pyfunction]
+#[pyo3(signature = (key, message, /))]
+fn latest(key: &Bound<'_, PyAny>, message: &Bound<'_, PyAny>) -> PyResult<Marked> {
+    let message = Outgoing::new(message)?;
+    Ok(Marked(if let Ok(text) = key.cast::<PyString>() {
+        ferrule::Marked::latest(text.to_str()?, message)
+    } else if let Ok(bytes) = key.cast::<PyBytes>() {
+        ferrule::Marked::latest(bytes.as_bytes(), message)
+    } else if let Ok(number) = key.cast::<PyInt>() {
+        // No text starts with this byte.
+        let mut bytes = [0xff; 17];
+        bytes[1..].copy_from_slice(&number.extract::<i128>()?.to_le_bytes());
+        ferrule::Marked::latest(bytes, message)
+    } else {
+        return Err(PyTypeError::new_err(format!(
+            "a key must be str, bytes or int, not {}",
+            key.get_type().name()?
+        )));
+    }))
+}
+
+#[pyclass(frozen, immutable_type, eq, get_all, module = "ferrule.outbox")]
+#[derive(PartialEq)]
+pub struct OutboxStats {
+    queued_messages: u64,
+    queued_bytes: u64,
+    dropped: u64,
+    replaced: u64,
+    abandoned: u64,
+}
+
+impl From<handlers::OutboxStats> for OutboxStats {
+    fn from(stats: handlers::OutboxStats) -> Self {
+        let handlers::OutboxStats { queued_messages, queued_bytes, dropped, replaced, abandoned } = stats;
+        Self { queued_messages, queued_bytes, dropped, replaced, abandoned }
+    }
+}
+
+#[pymethods]
+impl OutboxStats {
+    #[staticmethod]
+    fn of(channel: &Channel) -> Self {
+        handlers::OutboxStats::of(&channel.0).into()
+    }
+
+    fn __repr__(&self) -> String {
+        let Self { queued_messages, queued_bytes, dropped, replaced, abandoned } = self;
+        let queued = format!("queued_messages={queued_messages}, queued_bytes={queued_bytes}");
+        format!("OutboxStats({queued}, dropped={dropped}, replaced={replaced}, abandoned={abandoned})")
+    }
+}
+
+pub fn to_python<'py>(py: Python<'py>, object: &Object) -> Option<PyResult<Bound<'py, PyAny>>> {
+    let stats = OutboxStats::from(*object.get::<handlers::OutboxStats>()?);
+    Some(Bound::new(py, stats).map(Bound::into_any))
+}
+
+/// Only for what is written: as an event or as data, a marked message is an object like any other.
+pub fn marked(value: &Bound<'_, PyAny>) -> Option<Object> {
+    value.cast_exact::<Marked>().ok().map(|it| it.get().0.clone().into())
+}
