@@ -1,4 +1,7 @@
 /* UDP channels and their datagrams, against plain sockets. */
+#include <signal.h>
+#include <sys/wait.h>
+
 #include "loopback.h"
 
 static int peer;
@@ -142,8 +145,32 @@ static void a_connected_channel_has_plain_messages(void) {
     stop();
 }
 
+static void the_example_echoes(void) {
+    int output[2], status;
+    CHECK(pipe(output) == 0);
+    pid_t server = fork();
+    if (server == 0) {
+        dup2(output[1], STDOUT_FILENO);
+        alarm(PATIENCE_MS / 1000); /* ends the server if the test dies first */
+        execl("build/examples/c/udp_echo", "udp_echo", "0", (char *)NULL);
+        _exit(127);
+    }
+    close(output[1]);
+    FILE *lines = fdopen(output[0], "r");
+    CHECK(fscanf(lines, "listening on 127.0.0.1:%hu", &bound.port) == 1);
+    start();
+    struct sockaddr_in to = loopback(bound.port);
+    CHECK(sendto(peer, BYTES("ping"), 0, (struct sockaddr *)&to, sizeof to) == 4);
+    expect_datagram("ping");
+    kill(server, SIGTERM);
+    CHECK(waitpid(server, &status, 0) == server && WIFEXITED(status) && WEXITSTATUS(status) == 0);
+    fclose(lines);
+    stop();
+}
+
 int main(void) {
     RUN(a_bound_channel_replies_and_reports_what_is_too_long);
     RUN(datagrams_can_be_kept_and_made_on_any_thread);
     RUN(a_connected_channel_has_plain_messages);
+    RUN(the_example_echoes);
 }
