@@ -178,6 +178,11 @@ impl Handler for Tls {
         }
     }
 
+    /// The limit is for the frames inside, and one record may carry a login and a large frame.
+    fn login_allowance(&self) -> Option<usize> {
+        Some(usize::MAX)
+    }
+
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         let is_gathered = message.object().is_none() && self.gather(&[], message.bytes(), &[]);
         if is_gathered { Ok(()) } else { self.write_slowly(cx, message) }
