@@ -78,7 +78,8 @@ impl Batch {
             return true;
         }
         let kept = self.kept_places.get_or_init(|| {
-            let mut places: Vec<_> = self.kept.iter().map(|it| place(it.as_message().bytes())).collect();
+            let mut places: Vec<_> =
+                self.kept.iter().map(|it| place(it.as_message().unmarked().bytes())).collect();
             places.sort_unstable_by_key(|it| (it.start, it.end));
             places
         });
