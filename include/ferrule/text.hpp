@@ -46,4 +46,13 @@ constexpr auto spelling() {
 
 }  // namespace ferrule::detail
 
+namespace ferrule {
+
+/// Borrows bytes for a field of an option struct.
+inline ferrule_bytes as_bytes(std::string_view bytes) noexcept {
+    return {reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size()};
+}
+
+}  // namespace ferrule
+
 #endif
