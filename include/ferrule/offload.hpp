@@ -44,7 +44,8 @@ struct Task {
 template <class Handler>
 using KeyOf = decltype(std::declval<Handler &>().key_of(std::declval<Message>()));
 template <class Handler>
-using OnReject = decltype(std::declval<Handler &>().on_reject(std::declval<Context>(), std::declval<Message>()));
+using OnReject =
+    decltype(std::declval<Handler &>().on_reject(std::declval<Context>(), std::declval<Message>()));
 
 }  // namespace detail
 
@@ -54,15 +55,16 @@ public:
     using Shared::Shared;
 
     explicit WorkerPool(const Engine &engine, const WorkerPoolOptions &options = {})
-        : Shared(detail::fetch<ferrule_worker_pool>(ferrule_engine_worker_pool, engine.raw(), &options, nullptr,
-                                                    nullptr, nullptr)) {}
+        : Shared(detail::fetch<ferrule_worker_pool>(ferrule_engine_worker_pool, engine.raw(), &options,
+                                                    nullptr, nullptr, nullptr)) {}
 
     /// Each worker first calls `start(index)`, all at once, and destroys the result last; see worker_state().
     /// This waits for them, and throws if one does.
     template <class Start>
     WorkerPool(const Engine &engine, const WorkerPoolOptions &options, Start start)
         : Shared(detail::fetch<ferrule_worker_pool>(ferrule_engine_worker_pool, engine.raw(), &options,
-                                                    &make_state<Start>, &detail::destroy<AnyState>, &start)) {}
+                                                    &make_state<Start>, &detail::destroy<AnyState>,
+                                                    &start)) {}
 
     ferrule_worker_pool_stats stats() const {
         return detail::fetch_sized<ferrule_worker_pool_stats>(ferrule_worker_pool_get_stats, raw());
@@ -85,7 +87,9 @@ public:
             };
             if (detail::status_of(complete) != FERRULE_OK) completer.fail(Error(ferrule_last_error()));
         };
-        ferrule_work_fn run = [](void *user) { return detail::status_of(std::ref(*static_cast<decltype(task) *>(user))); };
+        ferrule_work_fn run = [](void *user) {
+            return detail::status_of(std::ref(*static_cast<decltype(task) *>(user)));
+        };
         detail::hand_over(detail::boxed(std::move(task)), [&](void *user, auto destroy) {
             return ferrule_worker_pool_submit(raw(), run, user, destroy, nullptr);
         });
@@ -96,8 +100,10 @@ public:
     template <class Work, class Done>
     void submit_for(Channel channel, Work work, Done done) const {
         using Task = detail::Task<Work, Done>;
-        detail::hand_over(detail::boxed(Task{std::move(work), std::move(done), {}}), [&](void *user, auto destroy) {
-            return ferrule_worker_pool_submit_for(raw(), channel.raw(), &Task::run, &Task::finish, user, destroy);
+        auto task = detail::boxed(Task{std::move(work), std::move(done), {}});
+        detail::hand_over(std::move(task), [&](void *user, auto destroy) {
+            return ferrule_worker_pool_submit_for(raw(), channel.raw(), &Task::run, &Task::finish, user,
+                                                  destroy);
         });
     }
 
@@ -171,7 +177,7 @@ public:
         if constexpr (detail::is_valid<void, detail::OnReject, Handler>) offload.on_reject = &on_reject;
         ferrule_handler table = *detail::Table<Stored>::get();
         table.destroy = &detail::destroy<Stored>;
-        ferrule_status status = ferrule_pipeline_add_offloaded(pipeline, place, &offload, &table, handler_.get());
+        auto status = ferrule_pipeline_add_offloaded(pipeline, place, &offload, &table, handler_.get());
         if (status == FERRULE_OK) static_cast<void>(handler_.release());
         return status;
     }

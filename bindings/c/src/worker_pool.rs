@@ -78,8 +78,8 @@ pub unsafe extern "C" fn ferrule_worker_pool_defaults(
 }
 
 /// Starts a pool, and gives a new handle. NULL options mean the defaults. Unless `start` is NULL, the call
-/// waits while every worker runs it with the borrowed `user`, and fails if one does. `stop`, unless NULL, gets
-/// the state last on each worker that started. Any thread; with `start`, not a loop's.
+/// waits while every worker runs it with the borrowed `user`, and fails if one does. `stop`, unless NULL,
+/// gets the state last on each worker that started. Any thread; with `start`, not a loop's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_engine_worker_pool(
     engine: ferrule_engine,

@@ -192,7 +192,8 @@ static void tasks_end_once(void) {
 }
 
 static void refusals_leave_the_state_with_the_caller(void) {
-    static const ferrule_handler ENCODER = {.size = sizeof ENCODER, .destroy = count, .on_write = echo_message};
+    static const ferrule_handler ENCODER = {
+        .size = sizeof ENCODER, .destroy = count, .on_write = echo_message};
     begin(1, 1);
     int peer = serve_and_dial();
     ferrule_pipeline pipeline = ferrule_channel_pipeline(newest);

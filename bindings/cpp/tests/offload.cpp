@@ -26,12 +26,14 @@ static void tasks_and_worker_state() {
         Engine engine;
         WorkerPool pool(engine, sized(2, 10), [](size_t index) { return Connection(index); });
         CHECK(Tracked::alive == 2);
-        CHECK(pool.submit([kept = Tracked()] { return worker_state<Connection>().index; }).wait(PATIENCE) < 2);
+        auto index = pool.submit([kept = Tracked()] { return worker_state<Connection>().index; });
+        CHECK(index.wait(PATIENCE) < 2);
         THROWS(NOT_FOUND, pool.submit([] { worker_state<int>(); }).wait(PATIENCE));
         THROWS(NOT_FOUND, worker_state<Connection>());
         auto thrown = pool.submit([]() -> std::string { throw std::runtime_error("no disk"); });
         IS(error_of([&] { thrown.wait(PATIENCE); }).what(), "no disk");
-        THROWS(HANDLER, WorkerPool(engine, {}, [](size_t) -> int { throw std::runtime_error("no database"); }));
+        auto fail = [](size_t) -> int { throw std::runtime_error("no database"); };
+        THROWS(HANDLER, WorkerPool(engine, {}, fail));
 
         TestChannel test = open_with(codec::Lines());
         Channel channel = test.channel();

@@ -109,7 +109,7 @@ impl Pool {
             self.dismiss(workers, deadline.into_iter().fold(Instant::now() + LAST_GRACE, Instant::max));
         if unrun + stuck > 0 {
             log::warning!(
-                "a worker pool stopped with {unrun} messages and tasks not run, and {stuck} workers left behind"
+                "a pool stopped with {unrun} messages and tasks not run, and {stuck} workers left behind"
             );
         }
     }
