@@ -49,6 +49,12 @@ impl Object {
         self.0.value.downcast_ref()
     }
 
+    /// The value, if it is a `T` and this is the only reference to it. A decoder can then use it again.
+    #[inline]
+    pub fn get_mut<T: Any>(&mut self) -> Option<&mut T> {
+        Arc::get_mut(&mut self.0)?.value.downcast_mut()
+    }
+
     /// The name of the value's type.
     pub fn type_name(&self) -> String {
         (self.0.type_name)(&self.0.value)

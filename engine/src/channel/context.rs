@@ -33,6 +33,14 @@ impl Context<'_> {
         payload.with_parts(|parts| self.write_guarded(parts, Some(completer))).map(|()| promise)
     }
 
+    /// Like [`ContextHandle::write`], but without the channel's queue. It does nothing, and gives `None`,
+    /// unless `place` is this handler's or that of one before it.
+    #[inline(always)]
+    pub fn write_from(&mut self, place: &ContextHandle, payload: impl Payload) -> Option<Result<()>> {
+        let is_same_channel = std::ptr::eq(self.wire.signals, &place.channel.0.signals);
+        if is_same_channel { self.write_as(place.id, payload) } else { None }
+    }
+
     /// [Closes](Channel::close) the channel, unless it has closed already.
     pub fn close(&self) {
         self.close_with(CloseReason::Local);

@@ -2,7 +2,7 @@
 
 use super::Channel;
 use super::mail::Call;
-use crate::Result;
+use crate::{Context, Result};
 
 /// While a guard lives, its channel delivers no messages.
 #[derive(Debug)]
@@ -25,6 +25,14 @@ impl Channel {
     pub(crate) fn queue_pause_guard(&self) -> Result<PauseGuard> {
         self.change_queue_pauses(|it| it.full_queues += 1)?;
         Ok(PauseGuard { channel: self.clone(), is_for_queue: true })
+    }
+}
+
+impl Context<'_> {
+    /// For a decoder that returns 0 because it is not ready: pauses the channel. The decoder gets the same
+    /// input again once the guard has been dropped, whether or not more has come.
+    pub fn pause_decoding(&mut self) -> Result<PauseGuard> {
+        self.channel().pause_guard().inspect(|_| self.retry_input())
     }
 }
 

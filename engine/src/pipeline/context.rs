@@ -41,6 +41,8 @@ bitflags::bitflags! {
         const ITEMS = 1 << 3;
         /// Anything from an outbound callback.
         const STRAYS = 1 << 4;
+        /// Nothing, but a decoder wants to see the same input again after a pause.
+        const RETRY = 1 << 5;
     }
 }
 
@@ -158,6 +160,18 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn count_as_messages(&mut self, count: usize) {
         self.wire.port.count_messages(count);
+    }
+
+    pub(crate) fn retry_input(&mut self) {
+        self.passed |= Passed::RETRY;
+    }
+
+    /// Writes as the handler `id` would from an inbound callback, if that is this one or an earlier one.
+    #[inline(always)]
+    pub(crate) fn write_as(&mut self, id: HandlerId, payload: impl Payload) -> Option<crate::Result<()>> {
+        let earlier = self.below.iter().position(|stage| stage.id == id);
+        let below = if id == self.id { &mut *self.below } else { &mut self.below[..earlier?] };
+        Some(Context::new(below, self.wire.reborrow(), id, Phase::Inbound).write(payload))
     }
 
     /// For a decoder: whether the peer has ended its side, so that no more bytes follow.

@@ -1,7 +1,7 @@
 //! Feeds decoders, and carries an unfinished frame over to the next read.
 
 use super::chain::Returned;
-use super::context::Phase;
+use super::context::{Passed, Phase};
 use super::port::{Signals, Wire};
 use super::stage::Progress;
 use super::{Chain, Interests, Message};
@@ -121,6 +121,7 @@ impl Chain {
                 self.call(wire, index, phase, rest, |handler, cx| handler.decode(cx, rest));
             let used = match result {
                 Ok(used) if (1..=rest.len()).contains(&used) => used,
+                Ok(0) if passed.bits() == Passed::RETRY.bits() => break,
                 Ok(0) if passed.is_empty() => {
                     *progress =
                         Progress { seen: rest.len(), need: wire.port.progress.need.max(rest.len() + 1) };

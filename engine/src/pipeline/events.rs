@@ -4,7 +4,7 @@ use super::chain::Returned;
 use super::context::Phase;
 use super::port::{Signals, Wire};
 use super::stage::Marks;
-use super::{Chain, CloseReason, Context, Handler, HandlerId, Interests};
+use super::{Chain, CloseReason, Context, Handler, HandlerId, Interests, Message};
 use crate::{Error, Result, catch_panic, log};
 
 impl Chain {
@@ -107,32 +107,52 @@ impl Chain {
         self.raise(wire, index, error, true);
     }
 
+    /// Like `fail`, for `on_message`: an earlier handler may take the close upon itself.
+    #[cold]
+    pub(super) fn fail_on(&mut self, wire: &mut Wire<'_>, index: usize, message: &Message<'_>, error: Error) {
+        wire.port.drop_passed();
+        let Some((error, _)) = self.offer(wire, index, error, true) else { return };
+        let is_answered = (0..index).rev().any(|earlier| {
+            let answer =
+                |it: &mut dyn Handler, cx: &mut Context<'_>| Ok(it.answer_failure(cx, message, &error));
+            let result = self.call(wire, earlier, Phase::Inbound, &[], answer).result;
+            wire.port.drop_passed();
+            result.unwrap_or(false)
+        });
+        wire.host.unhandled_error(&error, !is_answered);
+    }
+
     /// Offers an error from the handler `at` to it and those after it. Returns whether one took it.
     pub(crate) fn raise_at(&mut self, wire: &mut Wire<'_>, at: HandlerId, error: Error) -> bool {
         self.raise(wire, self.index_of(at).unwrap_or(0), error, true)
     }
 
     #[cold]
-    pub(super) fn raise(
+    pub(super) fn raise(&mut self, wire: &mut Wire<'_>, from: usize, error: Error, closes: bool) -> bool {
+        let untaken = self.offer(wire, from, error, closes);
+        untaken.map(|(error, closes)| wire.host.unhandled_error(&error, closes)).is_none()
+    }
+
+    /// Returns the error that passed the last handler, and whether it closes the channel.
+    fn offer(
         &mut self,
         wire: &mut Wire<'_>,
         mut from: usize,
         mut error: Error,
         mut closes: bool,
-    ) -> bool {
+    ) -> Option<(Error, bool)> {
         while let Some(index) = self.next(from, Interests::ERROR) {
             let returned = self.call(wire, index, Phase::Inbound, &[], |it, cx| it.on_error(cx, &error));
             let Err(next) = returned.result else {
                 self.forward_own(wire, index + 1, returned.passed);
-                return true;
+                return None;
             };
             wire.port.drop_passed();
             // A mere report closes nothing, but an error callback that fails in its own way does.
             closes |= next.kind() != error.kind();
             (from, error) = (index + 1, next);
         }
-        wire.host.unhandled_error(&error, closes);
-        false
+        Some((error, closes))
     }
 
     /// Ends the pipeline: `on_closed` if it had opened, then `on_removed`. Nothing travels any more.

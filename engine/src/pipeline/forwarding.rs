@@ -19,7 +19,7 @@ impl Chain {
     ) {
         match returned.result {
             Ok(()) => self.forward(wire, index + 1, returned.passed, message, message.bytes()),
-            Err(error) => self.fail(wire, index, error),
+            Err(error) => self.fail_on(wire, index, message, error),
         }
     }
 

@@ -115,6 +115,12 @@ pub trait Handler: Any + Send {
         Err(error.clone())
     }
 
+    /// A later handler has failed on `message`, and nobody took the error, so the channel is to close.
+    /// A handler that owes the peer earlier replies can return true, and close it itself after those.
+    fn answer_failure(&mut self, cx: &mut Context<'_>, message: &Message<'_>, error: &Error) -> bool {
+        false
+    }
+
     /// The peer has ended its side, and every message before that has been delivered.
     fn on_input_closed(&mut self, cx: &mut Context<'_>) -> Result<()> {
         Ok(())
