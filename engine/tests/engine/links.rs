@@ -303,3 +303,38 @@ fn a_wrong_start_is_refused() {
     engine.stop().unwrap();
     assert_eq!(kind(start(quick(), &address)), Closed);
 }
+
+/// Its handshake ends with the peer's first message.
+struct Greeted;
+
+impl Handler for Greeted {
+    fn on_open(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        cx.begin_handshake("the greeting", HOUR);
+        cx.emit("hello?");
+        Ok(())
+    }
+
+    fn on_message(&mut self, cx: &mut Context<'_>, _: &Message<'_>) -> Result<()> {
+        cx.end_handshake();
+        Ok(())
+    }
+}
+
+#[test]
+fn a_handshake_is_part_of_connecting() {
+    let it = Watched::with(Link::builder(|it| add!(it, Greeted)).options(quick()));
+    let greeted = || {
+        let mut peer = it.accept();
+        read_exactly(&mut peer, 6);
+        it.expect(&["connecting"]);
+        assert_fails(it.link.write("early"), NotSent, &["connecting"]);
+        peer
+    };
+    drop(greeted());
+    assert!(it.down().0.to_string().contains("the greeting"));
+    greeted().write_all(b"hello").unwrap();
+    it.expect(&["ready", "down"]);
+    let _silent = greeted();
+    it.link.close().unwrap();
+    it.expect_end();
+}
