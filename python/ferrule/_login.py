@@ -32,7 +32,9 @@ class Login:
         if self._is_async:
             self._in_task(link, channel, lambda: self._login(channel))
         else:
-            threading.Thread(target=self._block, args=(link, channel), name="ferrule-login", daemon=True).start()
+            threading.Thread(
+                target=self._block, args=(link, channel), name="ferrule-login", daemon=True
+            ).start()
 
     def _block(self, link: Link, channel: Channel) -> None:
         try:

@@ -19,6 +19,7 @@ from ferrule._native import groups as groups
 from ferrule._native import idle as idle
 from ferrule._native.groups import Group
 from ferrule._values import CloseReason, LeakReport, PoolStats, Refusals, Stats
+from ferrule.clients import LinkState
 
 __all__ = [
     "DEFAULT_MAX_FRAME",
@@ -70,6 +71,7 @@ _Address: TypeAlias = tuple[str, int] | str
 _Path: TypeAlias = str | os.PathLike[str]
 _Stage: TypeAlias = Handler | Codec | clients.Requests | offload.Offload
 _Setup: TypeAlias = Callable[[Pipeline], object]
+_OnState: TypeAlias = Callable[[clients.Link, LinkState], object]
 _ByteOrder: TypeAlias = Literal["big", "little"]
 _LeakTracking: TypeAlias = Literal["off", "sampled", "every"]
 
@@ -165,7 +167,7 @@ class Engine:
         setup: _Setup | None = None,
         *,
         login: Callable[[Channel], object] | None = None,
-        on_state: clients._OnState | None = None,
+        on_state: _OnState | None = None,
         connection: ConnectionOptions | None = None,
         **options: Unpack[clients._LinkKeywords],
     ) -> clients.Link:
@@ -180,7 +182,7 @@ class Engine:
         setup: _Setup | None = None,
         *,
         login: Callable[[Channel], object] | None = None,
-        on_state: clients._OnState | None = None,
+        on_state: _OnState | None = None,
         connection: ConnectionOptions | None = None,
         **options: Unpack[clients._LinkKeywords],
     ) -> clients.Link:

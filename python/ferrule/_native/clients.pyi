@@ -1,4 +1,3 @@
-from asyncio import AbstractEventLoop
 from collections.abc import Callable, Generator
 from typing import Any, TypeAlias, TypedDict, final
 
@@ -10,9 +9,8 @@ from ferrule.clients import LinkState
 __all__ = ["Link", "Request", "Requests"]
 
 _FindId: TypeAlias = Callable[[Any], bytes | str | int | None]
-_OnState: TypeAlias = Callable[[Link, LinkState], object]
 
-class _LinkKeywords(TypedDict, total=False):
+class _LinkKeywords(TypedDict, total=False):  # noqa: PYI049  # For `Engine.link`.
     min_delay: float
     max_delay: float
     jitter_percent: int
@@ -49,7 +47,7 @@ class Requests:
         """`request_id` gives a request's id; without it, that is `id_length` bytes at `id_offset`.
 
         `reply_id` does so for incoming messages, with None for one that is no reply; without it, they are
-        treated like requests. `on_late` gets the replies to requests that have ended, which otherwise pass on.
+        treated like requests. `on_late` gets the replies to requests that have ended, or else they pass on.
         """
 
 @final
@@ -60,7 +58,7 @@ class Request(Promise[Any]):
         """Ends the request now, unless it has ended. Afterwards `error` and `result` say how."""
     def __await__(self) -> Generator[Any, None, Any]:
         """Waits in asyncio. Cancelling the task cancels the request, before the task hears of it."""
-    def _waiter(self, event_loop: AbstractEventLoop) -> Waiter | None: ...
+    def _waiter(self) -> Waiter | None: ...
 
 @final
 class Link:

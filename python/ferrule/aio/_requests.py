@@ -1,6 +1,5 @@
 """The generator behind `await request`."""
 
-from asyncio import get_running_loop
 from collections.abc import Generator
 from typing import Any
 
@@ -8,7 +7,7 @@ from ferrule._native.clients import Request
 
 
 def reply(request: Request) -> Generator[Any, None, Any]:
-    if waiter := request._waiter(get_running_loop()):
+    if waiter := request._waiter():
         try:
             yield waiter
         except BaseException:

@@ -70,15 +70,20 @@ impl Request {
         running_callbacks(py, || self.request.cancel())
     }
 
-    /// What a task on `event_loop` has to await, unless the request has ended.
-    fn _waiter<'py>(&self, event_loop: Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, Waiter>>> {
+    /// What the running task has to await, unless the request has ended.
+    fn _waiter<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, Waiter>>> {
+        static RUNNING_LOOP: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         if self.request.promise().result().is_some() {
             return Ok(None);
         }
-        let py = event_loop.py();
+        let host = self.host.clone().filter(|host| host.runs_on_this_thread());
+        // Asking asyncio costs a system call before Python 3.12.
+        let event_loop = match &host {
+            Some(host) => host.hosting.bind(py).getattr(intern!(py, "loop"))?,
+            None => RUNNING_LOOP.import(py, "asyncio", "get_running_loop")?.call0()?,
+        };
         let waiter = Bound::new(py, Waiter::new(event_loop.unbind()))?;
         waiter.get().set_blocking(true);
-        let host = self.host.clone().filter(|host| host.runs_on_this_thread());
         let (held, home) = (Held::from(waiter.clone()), this_thread());
         let wake = move |_| {
             let woken = in_python(|py| match this_thread() == home {
