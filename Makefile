@@ -13,6 +13,7 @@ include bench/asyncio.mk
 include bench/groups.mk
 include bench/offload.mk
 include bench/relay.mk
+include bench/requests.mk
 
 demo: all
 	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack
