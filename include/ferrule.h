@@ -1037,7 +1037,7 @@ typedef struct {
      */
     uint64_t max_waiting_bytes;
     /**
-     * While a reply is awaited, the channel's message queues pause reading only at this size. Default 16 MiB.
+     * While a reply is awaited, the channel's queues pause reading only at this size. Default 16 MiB.
      */
     uint64_t read_ahead;
     /**
@@ -3417,8 +3417,8 @@ ferrule_status ferrule_worker_pool_defaults(ferrule_worker_pool_options *options
 
 /**
  * Starts a pool, and gives a new handle. NULL options mean the defaults. Unless `start` is NULL, the call
- * waits while every worker runs it with the borrowed `user`, and fails if one does. `stop`, unless NULL, gets
- * the state last on each worker that started. Any thread; with `start`, not a loop's.
+ * waits while every worker runs it with the borrowed `user`, and fails if one does. `stop`, unless NULL,
+ * gets the state last on each worker that started. Any thread; with `start`, not a loop's.
  */
 ferrule_status ferrule_engine_worker_pool(ferrule_engine engine,
                                           const ferrule_worker_pool_options *options,

@@ -42,7 +42,7 @@ public:
     void send(Payload payload, Duration timeout = forever) const {
         check(ferrule_channel_send(raw_, payload.raw(), timeout.millis));
     }
-    /// Needs a Requests handler. The promise fails only as FERRULE_ERROR_NOT_SENT or FERRULE_ERROR_OUTCOME_UNKNOWN.
+    /// Needs a Requests handler. The promise fails only as not sent, or with an unknown outcome.
     Promise<Reply> request(Payload payload, Duration timeout) const;
     bool flush() const { return detail::in_time(ferrule_channel_flush(raw_)); }
     bool is_writable() const noexcept { return ferrule_channel_is_writable(raw_); }

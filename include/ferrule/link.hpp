@@ -37,18 +37,20 @@ struct LinkCallbacks {
     std::function<void(const Link &, const LinkState &)> on_state;
 };
 
-/// One handle to a series of connections. The link runs until it is closed or its engine stops, whether or not
-/// this is kept. It keeps no message for a later connection.
+/// One handle to a series of connections. The link runs until it is closed or its engine stops, whether or
+/// not this is kept. It keeps no message for a later connection.
 class Link : public detail::Retained<ferrule_link, ferrule_link_release, ferrule_link_retain> {
 public:
     using Retained::Retained;
 
     /// Starts to connect, on the engine's next loop.
-    Link(const Engine &engine, std::string_view address, LinkCallbacks callbacks, const LinkOptions &options = {},
-         const ConnectionOptions &connection = {})
+    Link(const Engine &engine, std::string_view address, LinkCallbacks callbacks,
+         const LinkOptions &options = {}, const ConnectionOptions &connection = {})
         : Retained(start(engine, address, callbacks, options, connection)) {}
 
-    LinkState state() const { return LinkState(detail::fetch<ferrule_link_state>(ferrule_link_get_state, raw())); }
+    LinkState state() const {
+        return LinkState(detail::fetch<ferrule_link_state>(ferrule_link_get_state, raw()));
+    }
     /// The current connection; throws FERRULE_ERROR_NOT_SENT unless the link is ready.
     Channel channel() const { return Channel(detail::fetch<ferrule_channel>(ferrule_link_channel, raw())); }
     /// Kept as soon as the link is ready. It fails if the link closes first.
@@ -68,9 +70,11 @@ public:
             detail::fetch<ferrule_promise>(ferrule_link_request, raw(), payload.raw(), timeout.millis));
     }
 
-    /// Makes the link ready, or with a `failure` closes that connection. False if that login was over already.
+    /// Makes the link ready, or with a `failure` closes that connection. False if that login was over
+    /// already.
     bool end_login(Channel on, const std::optional<Error> &failure = std::nullopt) const {
-        return detail::fetch<bool>(ferrule_link_end_login, raw(), on.raw(), failure ? failure->status() : FERRULE_OK,
+        return detail::fetch<bool>(ferrule_link_end_login, raw(), on.raw(),
+                                   failure ? failure->status() : FERRULE_OK,
                                    failure ? failure->what() : nullptr);
     }
 
@@ -84,21 +88,25 @@ private:
                               const LinkOptions &options, const ConnectionOptions &connection) {
         ferrule_link link{};
         ferrule_link_callbacks callbacks{sizeof callbacks, &set_up, given.login ? &log_in : nullptr,
-                                         given.on_state ? &tell_state : nullptr, &detail::destroy<LinkCallbacks>};
+                                         given.on_state ? &tell_state : nullptr,
+                                         &detail::destroy<LinkCallbacks>};
         detail::hand_over(detail::boxed(std::move(given)), [&](void *user, auto) {
-            return ferrule_engine_link(engine.raw(), detail::terminated(address).c_str(), &options, &connection,
-                                       &callbacks, user, &link);
+            return ferrule_engine_link(engine.raw(), detail::terminated(address).c_str(), &options,
+                                       &connection, &callbacks, user, &link);
         });
         return link;
     }
-    static Link retained(ferrule_link lent) { return Link(detail::fetch<ferrule_link>(ferrule_link_retain, lent)); }
+    static Link retained(ferrule_link lent) {
+        return Link(detail::fetch<ferrule_link>(ferrule_link_retain, lent));
+    }
 
     static ferrule_status set_up(ferrule_pipeline pipeline, void *user) noexcept {
         auto &setup = static_cast<LinkCallbacks *>(user)->setup;
         return setup ? detail::status_of([&] { setup(Pipeline(pipeline)); }) : FERRULE_OK;
     }
     static ferrule_status log_in(ferrule_link link, ferrule_channel on, void *user) noexcept {
-        return detail::status_of([&] { static_cast<LinkCallbacks *>(user)->login(retained(link), Channel(on)); });
+        return detail::status_of(
+            [&] { static_cast<LinkCallbacks *>(user)->login(retained(link), Channel(on)); });
     }
     static void tell_state(ferrule_link link, const ferrule_link_state *state, const ferrule_error *error,
                            void *user) noexcept {

@@ -21,7 +21,8 @@ namespace detail {
 template <>
 inline Reply value_of<Reply>(const ferrule_outcome &outcome) {
     Message reply(static_cast<const ferrule_message *>(outcome.value));
-    return {std::string(reply.bytes()), reply.kind() == FERRULE_KIND_OBJECT ? reply.retain_object() : Object()};
+    return {std::string(reply.bytes()),
+            reply.kind() == FERRULE_KIND_OBJECT ? reply.retain_object() : Object()};
 }
 
 }  // namespace detail
@@ -41,10 +42,9 @@ struct Requests : detail::Options<ferrule_requests_options, ferrule_requests_def
 
     ferrule_status add_to(ferrule_pipeline pipeline, const ferrule_place *place) const {
         detail::hand_over(detail::boxed(*this), [&](void *user, auto destroy) {
-            ferrule_requests_callbacks callbacks{sizeof callbacks,
-                                                 request_id ? &find<&Requests::request_id> : nullptr,
-                                                 reply_id ? &find<&Requests::reply_id> : nullptr,
-                                                 on_late ? &tell_late : nullptr, destroy};
+            ferrule_requests_callbacks callbacks{
+                sizeof callbacks, request_id ? &find<&Requests::request_id> : nullptr,
+                reply_id ? &find<&Requests::reply_id> : nullptr, on_late ? &tell_late : nullptr, destroy};
             return ferrule_pipeline_add_requests(pipeline, place, this, &callbacks, user);
         });
         return FERRULE_OK;
@@ -59,8 +59,10 @@ private:
             id->len = found.size();
         });
     }
-    static ferrule_status tell_late(ferrule_channel channel, const ferrule_message *reply, void *user) noexcept {
-        return detail::status_of([&] { static_cast<Requests *>(user)->on_late(Channel(channel), Message(reply)); });
+    static ferrule_status tell_late(ferrule_channel channel, const ferrule_message *reply,
+                                    void *user) noexcept {
+        return detail::status_of(
+            [&] { static_cast<Requests *>(user)->on_late(Channel(channel), Message(reply)); });
     }
 };
 

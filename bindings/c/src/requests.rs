@@ -35,7 +35,7 @@ pub struct ferrule_requests_options {
     pub max_waiting: u64,
     /// No more may wait once those that do have this size. Default 16 MiB.
     pub max_waiting_bytes: u64,
-    /// While a reply is awaited, the channel's message queues pause reading only at this size. Default 16 MiB.
+    /// While a reply is awaited, the channel's queues pause reading only at this size. Default 16 MiB.
     pub read_ahead: u64,
     /// How long the id of a request with an unknown outcome is kept for its late reply. Default 60 s.
     pub late_timeout: ferrule_millis,
