@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::TlsInfo;
 use super::errors::refusal;
+use super::gathering::Gathered;
 use super::handshake::Handshake;
 use super::session::{Progress, RECORD_SIZE, Role, Session};
 use crate::{CloseReason, Context, Error, ErrorKind, Handler, Interests, Message, Result};
@@ -27,8 +28,8 @@ pub struct Tls {
     pub(super) state: State,
     /// Records that rustls has not finished with.
     unread: Vec<u8>,
-    /// Small writes that will share a record. Empty between visits.
-    gathered: Vec<u8>,
+    /// Has no room between visits.
+    gathered: Gathered,
 }
 
 pub(super) enum State {
@@ -41,14 +42,14 @@ pub(super) enum State {
 #[derive(Default)]
 struct Spare {
     unread: Vec<u8>,
-    gathered: Vec<u8>,
+    gathered: Gathered,
     sealed: Vec<u8>,
 }
 
 impl Tls {
     pub(super) fn new(role: Role, timeout: Duration) -> Self {
         let state = State::Handshake(Handshake::new(role, timeout).into());
-        Self { session: None, state, unread: Vec::new(), gathered: Vec::new() }
+        Self { session: None, state, unread: Vec::new(), gathered: Gathered::default() }
     }
 
     /// Has rustls work through the unread records.
@@ -64,7 +65,10 @@ impl Tls {
             cx.emit(&reply);
         }
         if self.unread.is_empty() {
-            give_back(&mut self.unread, &mut cx.loop_local::<Spare>().unread);
+            let (lent, spare) = (mem::take(&mut self.unread), &mut cx.loop_local::<Spare>().unread);
+            if lent.capacity() > spare.capacity() {
+                *spare = lent;
+            }
         }
         if progress? == Progress::PeerClosed {
             if let State::Open(info) = &self.state {
@@ -115,9 +119,9 @@ impl Tls {
     }
 
     fn seal_gathered(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let mut gathered = mem::take(&mut self.gathered);
-        let sent = if gathered.is_empty() { Ok(()) } else { self.seal(cx, Some(&gathered)) };
-        give_back(&mut gathered, &mut cx.loop_local::<Spare>().gathered);
+        let gathered = mem::take(&mut self.gathered);
+        let sent = if gathered.bytes().is_empty() { Ok(()) } else { self.seal(cx, Some(gathered.bytes())) };
+        gathered.give_back(&mut cx.loop_local::<Spare>().gathered);
         sent
     }
 
@@ -132,19 +136,16 @@ impl Tls {
         if !matches!(self.state, State::Open(_)) {
             return self.seal(cx, Some(rest));
         }
-        if !self.gathered.is_empty() {
-            let top_up;
-            (top_up, rest) = rest.split_at(rest.len().min(RECORD_SIZE.saturating_sub(self.gathered.len())));
-            self.gathered.extend_from_slice(top_up);
+        if !self.gathered.bytes().is_empty() {
+            rest = self.gathered.fill(rest);
             self.seal_gathered(cx)?;
         }
         if rest.len() >= RECORD_SIZE {
             return rest.chunks(PIECE_SIZE).try_for_each(|piece| self.seal(cx, Some(piece)));
         }
         if !rest.is_empty() {
-            self.gathered = mem::take(&mut cx.loop_local::<Spare>().gathered);
-            self.gathered.reserve_exact(RECORD_SIZE);
-            self.gathered.extend_from_slice(rest);
+            self.gathered = Gathered::begin(&mut cx.loop_local::<Spare>().gathered);
+            self.gathered.fill(rest);
             cx.flush_later();
         }
         Ok(())
@@ -184,20 +185,12 @@ impl Handler for Tls {
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        let is_gathered = message.object().is_none() && self.gather(&[], message.bytes(), &[]);
+        let is_gathered = message.object().is_none() && self.gathered.try_append(&[], message.bytes(), &[]);
         if is_gathered { Ok(()) } else { self.write_slowly(cx, message) }
     }
 
-    #[inline]
     fn gather(&mut self, header: &[u8], body: &[u8], trailer: &[u8]) -> bool {
-        // Only a record that has been begun has any capacity.
-        let fits =
-            header.len() + body.len() + trailer.len() <= self.gathered.capacity() - self.gathered.len();
-        if fits {
-            let parts = [header, body, trailer].into_iter().filter(|part| !part.is_empty());
-            parts.for_each(|part| self.gathered.extend_from_slice(part));
-        }
-        fits
+        self.gathered.try_append(header, body, trailer)
     }
 
     fn on_flush(&mut self, cx: &mut Context<'_>) -> Result<()> {
@@ -232,13 +225,5 @@ fn record_size(input: &[u8]) -> Result<usize> {
         _ => Err(refusal(
             "the peer sent something that is not TLS; check that both sides use TLS on this port",
         )),
-    }
-}
-
-fn give_back(lent: &mut Vec<u8>, spare: &mut Vec<u8>) {
-    let mut lent = mem::take(lent);
-    if lent.capacity() > spare.capacity() {
-        lent.clear();
-        *spare = lent;
     }
 }

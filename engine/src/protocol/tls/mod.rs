@@ -25,6 +25,7 @@ mod certificate;
 mod client;
 mod errors;
 mod gate;
+mod gathering;
 mod handler;
 mod handshake;
 mod info;
