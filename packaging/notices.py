@@ -22,8 +22,14 @@ def third_party_notices(source: Path, target: str) -> str:
     for crate in json.loads(metadata)["packages"]:
         if crate["source"] and (crate["name"], crate["version"]) in linked:
             sections.append(f"==== {crate['name']} {crate['version']}: {crate['license']} ====\n")
-            files = sorted(Path(crate["manifest_path"]).parent.iterdir())
-            sections += [
-                file.read_text() for file in files if LICENCE_FILE.match(file.name) and file.is_file()
-            ]
+            sections += licences_in(Path(crate["manifest_path"]).parent)
     return "\n".join(sections)
+
+
+def licences_in(crate: Path) -> list[str]:
+    """At any depth, since a crate may carry another project's code, as aws-lc-sys does."""
+    files = (file for file in sorted(crate.rglob("*")) if LICENCE_FILE.match(file.name) and file.is_file())
+    texts = list(dict.fromkeys(file.read_text() for file in files))
+    if not texts:
+        raise SystemExit(f"{crate.name} has no licence file to pass on")
+    return texts
