@@ -12,6 +12,7 @@
 #include "ferrule/engine.hpp"
 #include "ferrule/file.hpp"
 #include "ferrule/group.hpp"
+#include "ferrule/http.hpp"
 #include "ferrule/idle.hpp"
 #include "ferrule/link.hpp"
 #include "ferrule/log.hpp"

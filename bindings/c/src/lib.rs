@@ -75,6 +75,9 @@ mod offload;
 #[cfg(feature = "tls")]
 mod tls;
 
+#[cfg(feature = "http")]
+mod http;
+
 mod buffer;
 mod buffer_integers;
 mod leaks;

@@ -20,6 +20,7 @@ mod greenlets;
 mod groups;
 mod handler;
 mod held;
+mod http;
 mod idle;
 mod interpreter;
 mod listener;
@@ -62,6 +63,7 @@ mod _native {
         event_loop::EventLoop,
         files::files,
         groups::groups,
+        http::http,
         idle::idle,
         listener::Listener,
         memory::{leak_report, leak_tracking, pool_stats, set_leak_tracking, trim_pool},

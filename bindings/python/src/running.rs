@@ -106,6 +106,20 @@ impl Thread {
         Some(code(unsafe { &mut *loan.live.cast() }))
     }
 
+    /// Gives `code` the engine's context of the innermost callback on this stack, whoever's that is.
+    #[inline(always)]
+    pub fn borrow_any<R>(
+        &self,
+        py: Python<'_>,
+        code: impl FnOnce(Option<&mut ferrule::Context<'_>>) -> R,
+    ) -> R {
+        let greenlet = greenlets::current(py);
+        let loan = greenlet.map_or_else(|| self.loan.get(), innermost_on);
+        let _borrowed = self.replace(greenlet, NO_LOAN);
+        // SAFETY: as in `borrow_on`; without a loan the pointer is null.
+        code(unsafe { loan.live.cast::<ferrule::Context<'_>>().as_mut() })
+    }
+
     /// For a child forked inside a callback, whose context is the parent's.
     pub fn forget_callback(&self) {
         self.loan.set(NO_LOAN);

@@ -11,7 +11,10 @@ fn mixed(options: ServerOptions) -> (TestChannel, Shelf) {
     let shelf = Shelf::default();
     let kept = shelf.clone();
     let handler = on_message(move |cx, message| match Request::of(message).unwrap() {
-        request if request.path() == "/slow" => Ok(kept.lock().unwrap().push(Kept::of(message))),
+        request if request.path() == "/slow" => {
+            kept.lock().unwrap().push(Kept::of(message));
+            Ok(())
+        }
         request if request.path() == "/fail" => Err(Error::handler("on purpose")),
         request if request.path() == "/drop" => Ok(()),
         request => request.response(200).via(cx).send(request.path()),

@@ -7,9 +7,10 @@ from typing import Any
 
 from ferrule._native import Channel, Connecting, Context, Promise, is_loop_thread
 from ferrule._native.groups import Group
+from ferrule._native.http import Request
 
 
-async def send(writer: Channel | Context | Group, message: object) -> None:
+async def send(writer: Channel | Context | Group | Request, message: object) -> None:
     while not writer.try_send(message):
         await (writer.channel if isinstance(writer, Context) else writer).writable()
 

@@ -15,6 +15,8 @@ pub(super) const HOST: u8 = 1 << 3;
 /// May be in a header's value or a status text.
 pub(super) const TEXT: u8 = 1 << 4;
 
+type Halves<'a> = (&'a [u8], &'a [u8]);
+
 static CLASSES: [u8; 256] = {
     const fn is_in(set: &[u8], byte: u8) -> bool {
         matches!(set, [first, rest @ ..] if *first == byte || is_in(rest, byte))
@@ -79,7 +81,7 @@ pub(super) fn text_span(bytes: &[u8]) -> usize {
 
 /// The line at the start of `input` and what follows its CRLF or LF, once it is whole.
 #[inline(always)]
-pub(super) fn split_line(input: &[u8]) -> Result<Option<(&[u8], &[u8])>, Fault> {
+pub(super) fn split_line(input: &[u8]) -> Result<Option<Halves<'_>>, Fault> {
     match input.split_at(text_span(input)) {
         (line, [b'\r', b'\n', rest @ ..] | [b'\n', rest @ ..]) => Ok(Some((line, rest))),
         (_, [] | [b'\r']) => Ok(None),
@@ -89,7 +91,7 @@ pub(super) fn split_line(input: &[u8]) -> Result<Option<(&[u8], &[u8])>, Fault> 
 
 /// The name and the untrimmed value of a header's `line`, with which `input` starts.
 #[inline(always)]
-pub(super) fn split_field<'a>(line: &'a [u8], input: &[u8]) -> Result<(&'a [u8], &'a [u8]), Fault> {
+pub(super) fn split_field<'a>(line: &'a [u8], input: &[u8]) -> Result<Halves<'a>, Fault> {
     // Nearly every name is a few letters and hyphens.
     let usual = input.first_chunk().map_or(0, |lane| {
         let lane = u8x16::from_array(*lane);

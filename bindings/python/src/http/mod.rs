@@ -1,0 +1,73 @@
+//! HTTP/1.1: the module `ferrule._native.http`.
+
+mod client;
+pub mod headers;
+mod request;
+
+use ferrule::Object;
+use ferrule::protocol::http as engine;
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+pub use self::client::Response;
+pub use self::request::Request;
+use crate::codecs::Codec;
+
+#[pymodule]
+pub mod http {
+    #[pymodule_export]
+    use super::{
+        BodyEnd, Request, Response, Server,
+        client::{Client, call, start_call},
+        headers::Headers,
+    };
+}
+
+#[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.http")]
+pub struct Server;
+
+#[pymethods]
+impl Server {
+    #[new]
+    #[pyo3(signature = (**options))]
+    fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
+        Ok(Codec::new(py, None, options, engine::Server::new)?.add_subclass(Self))
+    }
+}
+
+#[pyclass(frozen, immutable_type, eq, hash, module = "ferrule.http")]
+#[derive(PartialEq, Hash)]
+pub struct BodyEnd;
+
+#[pymethods]
+impl BodyEnd {
+    #[new]
+    fn new() -> Self {
+        Self
+    }
+
+    fn __repr__(&self) -> &'static str {
+        "BodyEnd()"
+    }
+}
+
+pub fn to_python<'py>(py: Python<'py>, object: &Object) -> Option<PyResult<Bound<'py, PyAny>>> {
+    if object.get::<engine::Request>().is_some() {
+        Some(Request(object.clone()).into_bound_py_any(py))
+    } else if object.get::<engine::ClientResponse>().is_some() {
+        Some(Response(object.clone()).into_bound_py_any(py))
+    } else {
+        object.get::<engine::BodyEnd>().map(|_| BodyEnd.into_bound_py_any(py))
+    }
+}
+
+pub fn from_python(value: &Bound<'_, PyAny>) -> Option<Object> {
+    if let Ok(request) = value.cast_exact::<Request>() {
+        Some(request.get().0.clone())
+    } else if let Ok(response) = value.cast_exact::<Response>() {
+        Some(response.get().0.clone())
+    } else {
+        value.is_exact_instance_of::<BodyEnd>().then(|| engine::BodyEnd::object().clone())
+    }
+}
