@@ -1,0 +1,120 @@
+//! The handler of an open WebSocket: frames on the head's side, and whole messages on the tail's.
+
+mod closing;
+mod keepalive;
+mod reading;
+mod writing;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Instant;
+
+use self::reading::Unfinished;
+use super::WebSocketOptions;
+use super::deflate::{Deflater, Inflater};
+use super::extension::Agreement;
+use crate::{Context, Frames, Handler, Interests, Message, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Server,
+    Client,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    struct State: u8 {
+        const SENT_CLOSE = 1;
+        /// We have begun the closing handshake, and wait for the peer's Close frame.
+        const AWAITS_CLOSE = 1 << 1;
+        const GOT_CLOSE = 1 << 2;
+        /// The input broke the rules, so nothing more of it can be understood.
+        const FAILED = 1 << 3;
+        /// The input ended without a Close frame.
+        const CUT_OFF = 1 << 4;
+        /// The channel is closing, so nobody gets messages any more.
+        const DISCARDS = 1 << 5;
+    }
+}
+
+pub(super) struct Session {
+    options: Arc<WebSocketOptions>,
+    busy: Option<Box<Busy>>,
+    /// When our unanswered ping left or, once the peer's Close frame has come, when that did.
+    waiting_since: Option<Instant>,
+    deflate: Option<Agreement>,
+    role: Role,
+    state: State,
+}
+
+// Every connection pays for one of these.
+const _: () = assert!(size_of::<Session>() <= 40);
+
+/// What an idle connection does not need.
+#[derive(Default)]
+struct Busy {
+    unfinished: Option<Unfinished>,
+    /// These two are made at their first use, and only where context takeover was agreed.
+    inflater: Option<Box<Inflater>>,
+    deflater: Option<Box<Deflater>>,
+}
+
+impl Session {
+    pub(super) fn new(role: Role, options: Arc<WebSocketOptions>, deflate: Option<Agreement>) -> Self {
+        Self { options, busy: None, waiting_since: None, deflate, role, state: State::empty() }
+    }
+
+    fn busy(&mut self) -> &mut Busy {
+        self.busy.get_or_insert_default()
+    }
+
+    fn shrink(&mut self) {
+        self.busy.take_if(|it| it.unfinished.is_none() && it.inflater.is_none() && it.deflater.is_none());
+    }
+}
+
+impl Handler for Session {
+    fn name(&self) -> Cow<'static, str> {
+        "websocket".into()
+    }
+
+    fn interests(&self) -> Interests {
+        Interests::DECODE | Interests::WRITE | Interests::FILES | Interests::LIFECYCLE
+    }
+
+    fn on_added(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.start_keepalive(cx);
+        Ok(())
+    }
+
+    fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
+        if self.state.intersects(State::GOT_CLOSE | State::FAILED) {
+            return Ok(input.len());
+        }
+        self.read(cx, input).map_err(|fault| self.fail(cx, fault))
+    }
+
+    fn scan(&self, input: &[u8], frames: &mut Frames) {
+        frames.ask_again();
+        if self.state.is_empty() && self.unfinished().is_none() {
+            self.scan_whole_frames(input, frames);
+        }
+    }
+
+    fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        self.write(cx, message)
+    }
+
+    fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.state.is_empty() { self.keep_alive(cx) } else { self.end_grace(cx) }
+    }
+
+    fn on_input_closed(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.note_end_of_input(cx);
+        Ok(())
+    }
+
+    fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.say_goodbye(cx)
+    }
+}

@@ -1,0 +1,27 @@
+//! The application's protocol on top of a WebSocket.
+
+use std::sync::Arc;
+
+use crate::options::invalid;
+use crate::{Channel, Result};
+
+struct Agreed(Box<str>);
+
+/// The subprotocol that the two sides have agreed, if any. Known from `open` on.
+pub fn subprotocol(channel: &Channel) -> Option<String> {
+    channel.extension::<Agreed>().map(|agreed| agreed.0.to_string())
+}
+
+pub(super) fn publish(channel: &Channel, name: &str) {
+    channel.set_extension(Arc::new(Agreed(name.into())));
+}
+
+pub(super) fn list(names: impl IntoIterator<Item: AsRef<str>>) -> Result<Vec<String>> {
+    let is_in_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    let check = |(index, name): (usize, &str)| match !name.is_empty() && name.bytes().all(is_in_token) {
+        true => Ok(name.to_owned()),
+        // Not quoted, since browsers send tokens this way.
+        false => Err(invalid(format!("subprotocol {index} is empty, or has a space or separator in it"))),
+    };
+    names.into_iter().enumerate().map(|(index, name)| check((index, name.as_ref()))).collect()
+}
