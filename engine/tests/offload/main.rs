@@ -3,6 +3,8 @@
 #[path = "../engine/support.rs"]
 mod support;
 
+#[cfg(feature = "http")]
+mod http;
 mod limits;
 mod ordered;
 mod parallel;

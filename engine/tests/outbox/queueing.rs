@@ -35,7 +35,8 @@ impl Stuck {
     fn new(options: OutboxOptions) -> Self {
         let marks = ConnectionOptions { low_water_mark: 16, high_water_mark: 32, ..Default::default() };
         let reports = Log::default();
-        let setup = |it: &Pipeline| add!(it, Lines::default(), Outbox::new(options)?, Reports(reports.clone()));
+        let setup =
+            |it: &Pipeline| add!(it, Lines::default(), Outbox::new(options)?, Reports(reports.clone()));
         let mut test = TestChannel::with_options(marks, setup).unwrap();
         test.set_send_window(Some(0));
         test.channel().write(PLUG).unwrap();
@@ -85,7 +86,8 @@ fn without_an_outbox_a_mark_changes_nothing() {
             None => cx.write(message),
         }
     });
-    let mut test = test_channel!(Lines::default(), spy, on_message(|cx, line| cx.write(Marked::urgent(line))));
+    let mut test =
+        test_channel!(Lines::default(), spy, on_message(|cx, line| cx.write(Marked::urgent(line))));
     test.channel().write(Marked::latest("key", "a")).unwrap();
     test.channel().write(Marked::latest("key", Marked::droppable(Object::new(7u8)))).unwrap();
     test.receive(b"b\n");
@@ -101,7 +103,10 @@ fn the_oldest_droppable_goes_and_its_promise_fails_as_not_sent() {
     it.write("last");
     assert_eq!([&first, &second].map(outcome), [Some(Err(ErrorKind::NotSent)); 2]);
     assert_eq!([&kept, &third].map(outcome), [None; 2]);
-    assert_eq!(it.stats(), OutboxStats { queued_messages: 3, queued_bytes: 192, dropped: 2, ..Default::default() });
+    assert_eq!(
+        it.stats(),
+        OutboxStats { queued_messages: 3, queued_bytes: 192, dropped: 2, ..Default::default() }
+    );
     assert_eq!(it.recover(), ["kept", "3", "last"]);
     assert_eq!([&kept, &third].map(outcome), [Some(Ok(())); 2]);
     assert_eq!(it.stats(), OutboxStats { dropped: 2, ..Default::default() });

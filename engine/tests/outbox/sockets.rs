@@ -108,7 +108,11 @@ fn a_producer_that_waits_for_room_never_overflows_it() {
 
 #[test]
 fn notsent_lowat_and_user_timeout_reach_the_kernel() {
-    let options = ConnectionOptions { notsent_lowat: Some(16 * KIB), user_timeout: Some(ms(200)), ..Default::default() };
+    let options = ConnectionOptions {
+        notsent_lowat: Some(16 * KIB),
+        user_timeout: Some(ms(200)),
+        ..Default::default()
+    };
     let server = Server::with(loops(1), options.clone(), no_handlers);
     let (_stuck, accepted) = server.connect();
     let made = server.engine.connect_with(server.listener.address(), options, no_handlers).unwrap();
