@@ -40,10 +40,11 @@ pub mod protocol;
 mod engine;
 
 pub use channel::{
-    Channel, ConnectionOptions, ContextHandle, Counted, Group, Hold, MemoryCharge, MessageQueue, PauseGuard,
-    Pipeline, Place, ReadAhead, Registry, Schedule, TestChannel, Timer,
+    Channel, ConnectionOptions, ContextHandle, Counted, Cut, DrainReport, Group, Hold, MemoryCharge,
+    MessageQueue, PauseGuard, Pipeline, Place, Quota, QuotaOptions, QuotaUsage, ReadAhead, Registry,
+    Schedule, TestChannel, Timer, WorkPermit,
 };
-pub use engine::{Engine, EngineOptions};
+pub use engine::{Engine, EngineOptions, EnginePhase};
 pub use error::{Error, ErrorKind, Result, catch_panic};
 pub use object::{Foreign, Object};
 pub use offload::{

@@ -46,6 +46,12 @@ pub struct ferrule_connection_options {
     pub notsent_lowat: u64,
     /// TCP_USER_TIMEOUT: how long bytes may stay unacknowledged or unsent. Default FERRULE_AUTO.
     pub user_timeout: ferrule_millis,
+    /// How long the channel may stay unwritable before it is closed. Default FERRULE_AUTO: no limit.
+    pub unwritable_timeout: ferrule_millis,
+    /// How long a frame may take to arrive, while reading is not paused. Default FERRULE_AUTO: no limit.
+    pub frame_timeout: ferrule_millis,
+    /// How long a pause may last before a warning is logged; FERRULE_AUTO for none. Default 60 s.
+    pub pause_warning: ferrule_millis,
 }
 mirror!(
     ferrule_connection_options = ConnectionOptions {
@@ -54,6 +60,9 @@ mirror!(
         pause_mark,
         hard_limit,
         stall_timeout,
+        unwritable_timeout,
+        frame_timeout,
+        pause_warning,
         close_timeout,
         connect_timeout,
         allow_half_open,

@@ -56,6 +56,8 @@ pub struct ferrule_engine_options {
     pub tasks_per_turn: u64,
     /// The lowest number for the engine's sockets, which leaves those below it to a host that uses select().
     pub descriptor_floor: u64,
+    /// How long a stopping engine goes on serving while it is not ready; half of the stop's time at most.
+    pub unready_period: ferrule_millis,
 }
 mirror!(
     ferrule_engine_options = EngineOptions {
@@ -63,6 +65,7 @@ mirror!(
         on_caller_thread,
         memory_budget,
         stop_timeout,
+        unready_period,
         messages_per_turn,
         read_bytes_per_turn,
         accepts_per_turn,
@@ -161,7 +164,7 @@ pub extern "C" fn ferrule_engine_request_stop(
 /// Stops within stop_timeout, and waits for that. The handle stays valid. Any thread but a loop's.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_engine_stop(engine: ferrule_engine) -> ferrule_status {
-    guard(|| engine.get()?.engine.stop())
+    guard(|| engine.get()?.engine.stop().map(drop))
 }
 
 /// Whether the engine has been told to stop; true for a stale handle too. Any thread.
@@ -178,7 +181,7 @@ pub extern "C" fn ferrule_engine_free(engine: ferrule_engine) -> ferrule_status 
         Ok(_stops_when_dropped) => Ok(()),
         // Another call, such as a wait, is using the engine, and may not end before it stops.
         Err(used) if is_loop_thread() => used.engine.request_stop(used.engine.options().stop_timeout),
-        Err(used) => used.engine.stop(),
+        Err(used) => used.engine.stop().map(drop),
     })
 }
 

@@ -1,4 +1,4 @@
-//! The engine's bound on the memory that its channels hold.
+//! A bound on the memory that channels hold: an engine's, or a quota's.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -11,7 +11,7 @@ use crate::pipeline::CloseReason;
 use crate::sync::Mutex;
 
 pub(crate) struct Budget {
-    limit: usize,
+    limit: AtomicUsize,
     used: AtomicUsize,
     /// How many queues hold each block, so that a shared payload counts once.
     holders: Mutex<HashMap<usize, usize>>,
@@ -28,11 +28,20 @@ pub(super) struct Charge {
 impl Budget {
     pub(crate) fn new(limit: usize) -> Arc<Self> {
         Arc::new(Self {
-            limit,
+            limit: AtomicUsize::new(limit),
             used: AtomicUsize::new(0),
             holders: Mutex::default(),
             enforcing: Mutex::default(),
         })
+    }
+
+    #[inline]
+    pub(crate) fn limit(&self) -> usize {
+        self.limit.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_limit(&self, limit: usize) {
+        self.limit.store(limit, Ordering::Relaxed);
     }
 
     pub(crate) fn used(&self) -> usize {
@@ -41,11 +50,11 @@ impl Budget {
 
     #[inline]
     pub(crate) fn is_exceeded(&self) -> bool {
-        self.used() > self.limit
+        self.used() > self.limit()
     }
 
     pub(crate) fn is_half_used(&self) -> bool {
-        self.used() > self.limit / 2
+        self.used() > self.limit() / 2
     }
 
     /// One holder's private memory has changed size.
@@ -70,19 +79,20 @@ impl Budget {
     #[inline]
     pub(crate) fn enforce_past(self: &Arc<Self>, threshold: usize) -> usize {
         let used = self.used();
-        if used <= threshold.max(self.limit) {
+        if used <= threshold.max(self.limit()) {
             return threshold;
         }
-        self.enforce();
-        used + self.limit / 8
+        self.enforce(|| Channel::all_within(self), &CloseReason::MemoryBudget);
+        used + self.limit() / 8
     }
 
     /// Aborts the largest holders. Goes an eighth below the limit, so that the search is rare.
     #[cold]
-    fn enforce(self: &Arc<Self>) {
+    pub(super) fn enforce(&self, channels: impl FnOnce() -> Vec<Channel>, reason: &CloseReason) {
         let _alone = self.enforcing.lock();
+        let limit = self.limit();
         let (before, mut leaving, mut holders) = (self.used(), 0, Vec::new());
-        for channel in Channel::all_within(self) {
+        for channel in channels() {
             match channel.held_bytes() {
                 (held, true) => leaving += held,
                 (0, _) => {}
@@ -95,13 +105,13 @@ impl Budget {
         let seen = leaving + holders.iter().map(|(held, _)| held).sum::<usize>();
         let in_bytes =
             |memory: usize| (memory as u128 * seen.min(used) as u128 / used.max(1) as u128) as usize;
-        if leaving >= in_bytes(used.saturating_sub(self.limit)) && leaving > 0 || used <= self.limit {
+        if leaving >= in_bytes(used.saturating_sub(limit)) && leaving > 0 || used <= limit {
             return;
         }
-        let mut excess = in_bytes(used - (self.limit - self.limit / 8)).saturating_sub(leaving).max(1);
+        let mut excess = in_bytes(used - (limit - limit / 8)).saturating_sub(leaving).max(1);
         holders.sort_unstable_by_key(|(held, _)| *held);
         while let Some((held, channel)) = holders.pop().filter(|_| excess > 0) {
-            let _ = channel.abort_with(CloseReason::MemoryBudget);
+            let _ = channel.abort_with(reason.clone());
             excess = excess.saturating_sub(held);
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::budget::Charge;
 use super::group::Span;
-use super::{Budget, Scheduled};
+use super::{Budget, Drain, Scheduled};
 use crate::pipeline::{
     CloseReason, Completer, Context, Edit, Handler, HandlerId, Item, MessageKind, OwnedMessage,
 };
@@ -39,6 +39,8 @@ pub(super) enum Call {
     Raise(Box<(HandlerId, Error, Completer<bool>)>),
     EndHandshake(HandlerId),
     OpenBehind(HandlerId),
+    QuotasChanged,
+    Drain(Box<Drain>),
     Flush,
     EndOutput,
     Close(CloseReason),
@@ -93,6 +95,8 @@ impl Call {
                 | Self::Pause(_)
                 | Self::GuardedPause(true)
                 | Self::EndHandshake(_)
+                | Self::QuotasChanged
+                | Self::Drain(_)
                 | Self::OpenBehind(_)
                 | Self::Close(_)
                 | Self::Abort(_)

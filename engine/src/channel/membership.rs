@@ -1,14 +1,15 @@
-//! The groups and registries that a channel has to leave when it closes.
+//! The groups, registries and quotas that a channel has to leave when it closes.
 
 use smallvec::SmallVec;
 
 use super::shared::State;
-use super::{Channel, Group, Registry};
+use super::{Channel, Group, Quota, Registry};
 
 pub(super) enum Membership {
     /// With the channel's slot there.
     Group(Group, u32),
     Registry(Registry, std::sync::Arc<[u8]>),
+    Quota(Quota),
 }
 
 impl Membership {
@@ -42,6 +43,7 @@ impl Channel {
             match membership {
                 Membership::Group(group, slot) => group.vacate(slot),
                 Membership::Registry(registry, key) => registry.vacate(&key, self),
+                Membership::Quota(quota) => quota.vacate(self),
             }
         }
     }

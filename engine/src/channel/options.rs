@@ -23,6 +23,12 @@ options! {
         hard_limit: usize = 16 << 20, in 1..=LARGEST_SIZE;
         /// How long a backlog may stay past the pause mark with no byte leaving. Default 60 s.
         stall_timeout: Duration = Duration::from_secs(60), in ANY_TIMEOUT;
+        /// How long the channel may stay unwritable before it is closed as a slow consumer. Default: no limit.
+        unwritable_timeout: Option<Duration> = None, in ANY_TIMEOUT;
+        /// How long a frame may take to arrive, while reading is not paused. Default: no limit.
+        frame_timeout: Option<Duration> = None, in ANY_TIMEOUT;
+        /// How long a `pause` may last before a warning is logged. Default 60 s.
+        pause_warning: Option<Duration> = Some(Duration::from_secs(60)), in ANY_TIMEOUT;
         /// How long a closing channel waits with no byte leaving before it aborts. Default 30 s.
         close_timeout: Duration = Duration::from_secs(30), in ANY_TIMEOUT;
         /// How long a connect may take, with its name lookup. Default 30 s.

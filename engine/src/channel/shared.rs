@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::extensions::HostName;
+use super::hold::Labels;
 use super::login::Standing;
 use super::mail::{Call, Mail, Write};
 use super::membership::Membership;
 use super::read_ahead::QueuePauses;
-use super::{Budget, Channel, Settings};
+use super::{Budget, Channel, Quota, Settings};
 use crate::handles::HandleTable;
 use crate::pipeline::blocking::is_inside;
 use crate::pipeline::{CloseReason, Completer, Layout, LayoutCache, Promise, Signals};
@@ -82,6 +83,8 @@ pub(super) struct Extras {
     pub(super) oversized: usize,
     /// The part of `draining` that is in files.
     pub(super) file_bytes: usize,
+    pub(super) own_quota: Option<Quota>,
+    pub(super) labels: Option<Box<Labels>>,
     pub(super) memberships: Vec<Membership>,
     pub(super) standing: Option<Box<Standing>>,
     /// What the channel's message queues hold.
@@ -145,6 +148,14 @@ impl Locked<'_> {
         if slot != NO_SLOT {
             self.channel.0.settings.home.notify(slot);
         }
+    }
+
+    /// Like `notify`, for a caller that holds a lock of its own, and so must not call the host.
+    fn notify_quietly(self) {
+        let (slot, home) = (self.state.slot, &self.channel.0.settings.home);
+        drop(self.state);
+        let target = home.clone();
+        let _ = home.execute(Box::new(move || target.notify(slot)));
     }
 
     /// Moves on to closing or aborting, unless the channel is that far already.
@@ -285,6 +296,9 @@ impl Channel {
             // Only growth, which happens on the loop: the caller holds a lock, and must wake nobody.
             if after > before {
                 locked.review_queue_pauses();
+            } else if self.has_quota() && locked.state.phase < Phase::Closed {
+                // The loop keeps the books of the channel's quotas.
+                locked.notify_quietly();
             }
         }
     }

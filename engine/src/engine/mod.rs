@@ -3,6 +3,7 @@
 mod driving;
 mod offloading;
 mod options;
+mod quotas;
 mod stopping;
 
 use std::num::NonZero;
@@ -14,6 +15,7 @@ use std::{fmt, mem};
 
 use self::offloading::Pools;
 pub use self::options::EngineOptions;
+pub use self::stopping::EnginePhase;
 use self::stopping::Running;
 use crate::channel::TurnLimits;
 use crate::options::Options;
@@ -96,7 +98,9 @@ impl Engine {
 
     fn start_loop(&self, index: usize, only_accepts: bool) -> Result<EventLoop> {
         let mut threads = self.owned()?.threads.lock();
-        self.common.check_running()?;
+        if threads.running.is_none() {
+            return Err(Error::new(crate::ErrorKind::Closed, "the engine has been stopped"));
+        }
         let reactor = Reactor::new(index, &self.common, only_accepts)?;
         let (handle, running, hooks) =
             (reactor.handle().clone(), threads.running.clone(), self.common.hooks.clone());

@@ -16,8 +16,11 @@ options! {
         /// The memory that all channels together may hold, in and out. Past it the largest holders
         /// are closed. Default 1 GiB.
         memory_budget: usize = 1 << 30, in 1..=LARGEST_SIZE;
-        /// How long stopping waits for channels to send what they have. Default 10 s.
+        /// How long stopping waits for work to end, and for channels to send what they have. Default 10 s.
         stop_timeout: Duration = Duration::from_secs(10), in Duration::ZERO..=LONGEST_TIME;
+        /// How long a stopping engine goes on serving while it reports that it is not ready, so that a load
+        /// balancer can notice. It takes half of the stop's time at most. Default 0.
+        unready_period: Duration = Duration::ZERO, in Duration::ZERO..=LONGEST_TIME;
         /// The lowest number for the engine's sockets, which leaves those below it to a host that uses
         /// `select`. Each loop's own two descriptors stay low, so that the host can watch them. Default 0.
         descriptor_floor: usize = 0, in 0..=i32::MAX as usize;

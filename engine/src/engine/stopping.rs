@@ -6,10 +6,36 @@ use std::time::{Duration, Instant};
 
 use super::Engine;
 use crate::options::LONGEST_TIME;
-use crate::{Completer, Error, ErrorKind, Promise, Result, is_loop_thread, log};
+use crate::runtime::Stop;
+use crate::{Completer, DrainReport, Error, ErrorKind, Promise, Result, is_loop_thread, log};
 
 /// How long past the deadline a loop may take to abort its channels before it counts as stuck.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// The stages of an engine's life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EnginePhase {
+    /// It serves, and is [ready](Engine::is_ready).
+    Serving,
+    /// It serves, and is not ready.
+    Unready,
+    /// Its listeners have closed, and its channels are finishing their work.
+    Draining,
+    /// Its loops and workers have ended.
+    Stopped,
+}
+
+impl EnginePhase {
+    /// The phase's name, which is the same in every language.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Serving => "serving",
+            Self::Unready => "unready",
+            Self::Draining => "draining",
+            Self::Stopped => "stopped",
+        }
+    }
+}
 
 /// Shared by every loop that runs; the engine has stopped when the last one lets go.
 pub(super) struct Running(Completer<()>);
@@ -29,15 +55,21 @@ impl Drop for Running {
 }
 
 impl Engine {
-    /// Starts to stop, and returns at once; callbacks may call this. Listeners close, and channels
-    /// close as [`close`](crate::Channel::close) does. What is still unsent after `timeout` is logged
-    /// and cut. A later call can only shorten the time.
+    /// Starts to stop, and returns at once; callbacks may call this. A later call can only shorten the time.
+    ///
+    /// After the [`unready_period`](crate::EngineOptions::unready_period) the listeners close, and the
+    /// accepted channels [drain](crate::Channel::drain). Those that were connected from here follow when that
+    /// work is done, since it may need them. What is left after `timeout` is logged, reported and cut.
     pub fn request_stop(&self, timeout: Duration) -> Result<()> {
-        let deadline = Instant::now() + timeout.min(LONGEST_TIME);
+        let timeout = timeout.min(LONGEST_TIME);
+        let (deadline, delay) = (Instant::now() + timeout, self.options.unready_period.min(timeout / 2));
         let mut threads = self.owned()?.threads.lock();
-        self.common.is_stopping.store(true, Ordering::Release);
+        self.common.is_told_to_stop.store(true, Ordering::Release);
+        self.common.is_stopping.fetch_or(delay.is_zero(), Ordering::Release);
         let accepting = threads.started.iter().map(|(it, _)| it).filter(|it| !self.loops.contains(it));
-        accepting.chain(&self.loops).for_each(|event_loop| event_loop.stop(deadline));
+        let loops: Vec<_> = accepting.chain(&self.loops).cloned().collect();
+        let stop = Stop::new(&self.common, &loops, delay, timeout);
+        loops.iter().for_each(|event_loop| event_loop.stop(stop.clone()));
         let running = threads.running.take();
         drop(threads);
         self.owned()?.pools.stop_by(deadline);
@@ -65,19 +97,19 @@ impl Engine {
     }
 
     /// Stops within the [`stop_timeout`](crate::EngineOptions::stop_timeout).
-    pub fn stop(&self) -> Result<()> {
+    pub fn stop(&self) -> Result<DrainReport> {
         self.stop_within(self.options.stop_timeout)
     }
 
     /// [Requests a stop](Self::request_stop) and waits for it. Fails as timed out if a callback keeps
     /// its loop from ending; that thread is left to finish by itself.
-    pub fn stop_within(&self, timeout: Duration) -> Result<()> {
+    pub fn stop_within(&self, timeout: Duration) -> Result<DrainReport> {
         self.ensure_may_wait("stop")?;
         self.request_stop(timeout)?;
         // If the thread that should turn the loop does not, this one has to end it.
         let end_here = || self.options.on_caller_thread && self.drive(GRACE).is_ok();
         if self.wait(timeout.saturating_add(GRACE))? || end_here() && self.wait(Duration::ZERO)? {
-            return Ok(());
+            return self.stop_report();
         }
         Err(Error::new(
             ErrorKind::TimedOut,
@@ -92,7 +124,36 @@ impl Engine {
 
     /// Whether the engine has been told to stop.
     pub fn is_stopping(&self) -> bool {
-        self.common.check_running().is_err()
+        !self.common.process.is_current() || self.common.is_told_to_stop.load(Ordering::Acquire)
+    }
+
+    /// What stopping has had to cut so far.
+    pub fn stop_report(&self) -> Result<DrainReport> {
+        self.common.process.check().map(|()| self.common.ledger.report())
+    }
+
+    /// What a health check should answer: false once the engine has been told to stop, and while it is
+    /// [marked](Self::set_ready) so.
+    pub fn is_ready(&self) -> bool {
+        self.common.is_ready()
+    }
+
+    /// Marks the engine as ready or not. It serves either way.
+    pub fn set_ready(&self, is_ready: bool) {
+        self.common.is_marked_ready.store(is_ready, Ordering::Release);
+    }
+
+    /// How far the engine has come.
+    pub fn phase(&self) -> EnginePhase {
+        if self.stopped.result().is_some() {
+            EnginePhase::Stopped
+        } else if self.common.check_running().is_err() {
+            EnginePhase::Draining
+        } else if self.is_ready() {
+            EnginePhase::Serving
+        } else {
+            EnginePhase::Unready
+        }
     }
 
     /// Stops with nobody left to turn the loop or to hear of a failure.
@@ -102,7 +163,7 @@ impl Engine {
         let driven = self.owned.as_mut().and_then(|owned| owned.driven.get_mut().ok()?.take());
         if let Some((reactor, _running)) = driven {
             if is_loop_thread() {
-                reactor.handle().stop(Instant::now());
+                reactor.handle().stop(Stop::new(&self.common, &[], Duration::ZERO, Duration::ZERO));
             }
             reactor.run_to_end();
         }

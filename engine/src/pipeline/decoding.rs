@@ -1,5 +1,7 @@
 //! Feeds decoders, and carries an unfinished frame over to the next read.
 
+use std::time::Instant;
+
 use super::chain::Returned;
 use super::context::{Passed, Phase};
 use super::port::{Signals, Wire};
@@ -42,7 +44,7 @@ impl Chain {
                 && joined < rest.len()
             {
                 offset -= std::mem::take(&mut waiting.undecoded).len();
-                progress = std::mem::take(&mut waiting.progress);
+                (progress, waiting.unfinished_since) = (std::mem::take(&mut waiting.progress), None);
                 self.tidy_gap(wire.port, index);
             }
         }
@@ -71,6 +73,7 @@ impl Chain {
             waiting.undecoded = if pins_a_large_block { carry(&bytes, progress.need) } else { bytes };
         }
         waiting.progress = progress;
+        waiting.unfinished_since.take_if(|_| used != Some(0));
         self.tidy_gap(wire.port, index);
         used.is_some()
     }
@@ -139,6 +142,7 @@ impl Chain {
             self.forward(wire, index + 1, passed, input, rest);
             (rest, seen) = (&rest[used..], 0);
             wire.port.count_messages(1);
+            wire.port.count_frames(index, usize::from(!passed.is_empty()));
         }
         Some(input.bytes().len() - rest.len())
     }
@@ -172,6 +176,21 @@ impl Chain {
         let waiting = self.open_gap(wire.port, index);
         waiting.undecoded.commit(count);
         !waiting.can_decode() || self.decode_carried(wire, index, Phase::Inbound)
+    }
+
+    pub(crate) fn last_decoder(&self) -> Option<usize> {
+        self.stages.iter().rposition(|stage| stage.declared.contains(Interests::DECODE))
+    }
+
+    /// Since when the oldest unfinished frame has been so. Time counts only while the channel `is_reading`.
+    pub(crate) fn time_unfinished_frames(&mut self, now: Instant, is_reading: bool) -> Option<Instant> {
+        let gaps = self.stages.iter_mut().filter_map(|stage| stage.waiting.as_deref_mut());
+        let times = gaps.filter_map(|gap| {
+            let is_unfinished = is_reading && !gap.undecoded.is_empty() && !gap.can_decode();
+            gap.unfinished_since = is_unfinished.then(|| gap.unfinished_since.unwrap_or(now));
+            gap.unfinished_since
+        });
+        times.min()
     }
 
     /// After the peer's FIN: gives the first decoder that has bytes left a last look, and reports

@@ -154,6 +154,12 @@ pub trait Handler: Any + Send {
         Ok(())
     }
 
+    /// The channel takes no new messages, and closes once its [labelled holds](crate::Channel::hold_for)
+    /// have ended: the time to say goodbye.
+    fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// The output is about to end with FIN: the last chance to write. Runs from tail to head.
     fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
         Ok(())

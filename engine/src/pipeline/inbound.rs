@@ -16,29 +16,37 @@ impl Chain {
     /// While messages are halted, only events and errors can move. Returns false if nothing could.
     #[inline]
     pub(crate) fn resume(&mut self, wire: &mut Wire<'_>) -> bool {
-        let Some(index) = self.next_waiting(!wire.port.halted) else { return false };
+        let flows_from = if wire.port.halted { usize::MAX } else { wire.port.flows_from };
+        let Some(index) = self.next_waiting(flows_from) else { return false };
         self.resume_at(wire, index);
         true
     }
 
     /// Whether anything waits that could be delivered.
     pub(crate) fn has_waiting(&mut self) -> bool {
-        self.next_waiting(true).is_some()
+        self.next_waiting(0).is_some()
+    }
+
+    /// Like `has_waiting`, leaving out the messages that would have to be decoded.
+    pub(crate) fn has_decoded_waiting(&mut self) -> bool {
+        self.next_waiting(self.last_decoder().map_or(0, |index| index + 1)).is_some()
     }
 
     #[inline]
-    fn next_waiting(&mut self, messages_flow: bool) -> Option<usize> {
-        let can_move = |waiting: &Waiting| match waiting.items.front() {
+    fn next_waiting(&mut self, messages_flow_from: usize) -> Option<usize> {
+        let can_move = |waiting: &Waiting, messages_flow: bool| match waiting.items.front() {
             Some(Item::Message(_)) => messages_flow,
             Some(_) => true,
             None => messages_flow && waiting.can_decode(),
         };
-        (0..=self.stages.len()).rev().find(|&index| self.gap(index).as_deref().is_some_and(can_move))
+        (0..=self.stages.len()).rev().find(|&index| {
+            self.gap(index).as_deref().is_some_and(|it| can_move(it, index >= messages_flow_from))
+        })
     }
 
     fn resume_at(&mut self, wire: &mut Wire<'_>, index: usize) {
         let waiting = self.open_gap(wire.port, index);
-        if waiting.can_decode() && !wire.port.halted {
+        if waiting.can_decode() && !wire.port.halted && index >= wire.port.flows_from {
             self.decode_carried(wire, index, Phase::Inbound);
         } else if let Some(item) = waiting.pop() {
             self.tidy_gap(wire.port, index);

@@ -112,6 +112,8 @@ impl Signals {
     pub(crate) const UNWRITABLE: u8 = 1 << 2;
     /// The channel takes no more writes.
     pub(crate) const ENDED: u8 = 1 << 3;
+    pub(crate) const DRAINING: u8 = 1 << 4;
+    pub(crate) const HAS_QUOTA: u8 = 1 << 5;
     /// Frames are held to the listener's limit for channels that have not logged in.
     pub(crate) const ON_PROBATION: u8 = 1 << 7;
 
@@ -151,6 +153,11 @@ pub(crate) struct Port {
     pub(crate) halted: bool,
     /// What is left of the channel's budget of messages.
     pub(crate) messages_left: usize,
+    /// What a quota leaves of the messages that the last decoder may yield, and that decoder's index.
+    pub(crate) frames_left: Option<usize>,
+    pub(crate) metered_decoder: Option<usize>,
+    /// Messages that wait in front of this stage's predecessors stay there, and no more are decoded.
+    pub(crate) flows_from: usize,
     /// Where a write failed on its way out, and why.
     pub(crate) write_failure: Option<(HandlerId, Error)>,
     /// What was emitted after that. It goes out only if a handler takes the error.
@@ -245,6 +252,24 @@ impl Port {
     /// Drops what the last callback passed on.
     pub(super) fn drop_passed(&mut self) {
         log::discard((self.object.take(), std::mem::take(&mut self.passed)));
+    }
+
+    /// How many messages the decoder at `index` may yield.
+    #[inline(always)]
+    pub(super) fn frames_allowed(&self, index: usize) -> usize {
+        let by_quota = if self.metered_decoder == Some(index) { self.frames_left } else { None };
+        self.messages_left.min(by_quota.unwrap_or(usize::MAX))
+    }
+
+    /// The decoder at `index` has yielded `count` messages.
+    #[inline(always)]
+    pub(super) fn count_frames(&mut self, index: usize, count: usize) {
+        if self.metered_decoder == Some(index)
+            && let Some(left) = &mut self.frames_left
+        {
+            *left = left.saturating_sub(count);
+            self.halted |= *left == 0;
+        }
     }
 
     /// Charges messages to the channel's budget.

@@ -130,7 +130,7 @@ impl Chain {
         source: &Message<'_>,
         input: &[u8],
     ) -> (usize, bool) {
-        let limit = wire.port.messages_left.min(MOST_FRAMES);
+        let limit = wire.port.frames_allowed(index).min(MOST_FRAMES);
         let (found, kind) = ([Frame::default(); MOST_FRAMES], MessageKind::Binary);
         let mut frames = Frames { found, len: 0, limit, kind, asks_again: false, area: None };
         let scan = || {
@@ -155,6 +155,7 @@ impl Chain {
         }
         let delivered = &found[..found.len() - left.len()];
         wire.port.count_messages(delivered.len());
+        wire.port.count_frames(index, delivered.len());
         if let Some(area) = frames.area.take() {
             let _ = SPARE_AREA.try_with(|spare| spare.set(Some(area)));
         }

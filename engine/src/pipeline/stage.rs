@@ -1,6 +1,7 @@
 //! One place in a pipeline: a handler, and what waits in front of it.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 use super::{Handler, HandlerId, Interests, OwnedMessage};
 use crate::buffer::Buffer;
@@ -76,6 +77,8 @@ pub(crate) enum Item {
 pub(super) struct Waiting {
     pub(super) undecoded: Buffer,
     pub(super) progress: Progress,
+    /// When the channel first saw that the undecoded bytes are no whole frame, if it looks.
+    pub(super) unfinished_since: Option<Instant>,
     pub(super) items: VecDeque<Item>,
     /// The memory that the items hold.
     item_bytes: usize,

@@ -12,12 +12,12 @@ use super::Hooks;
 use super::inbox::{Inbox, Wake};
 use super::resolver::Resolver;
 use super::tasks::Task;
-use crate::channel::{Budget, Directory, Home, Scheduled, Settings, TurnLimits};
+use crate::channel::{Budget, Directory, Home, Ledger, Quotas, Scheduled, Settings, TurnLimits};
 use crate::pipeline::{Executor, Job};
 use crate::stats::Counters;
 use crate::sync::Mutex;
 use crate::sys::fork::Process;
-use crate::{Channel, ConnectionOptions, Error, ErrorKind, Result, Schedule, Timer, log};
+use crate::{Channel, ConnectionOptions, Error, ErrorKind, Quota, Result, Schedule, Timer, log};
 
 /// The budgets of one turn.
 #[derive(Clone, Copy)]
@@ -34,6 +34,12 @@ pub(crate) struct Common {
     pub(crate) groups: Arc<Directory>,
     pub(crate) hooks: Arc<dyn Hooks>,
     pub(crate) process: Process,
+    pub(crate) quotas: Arc<Quotas>,
+    /// What a stop has had to cut.
+    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) is_marked_ready: AtomicBool,
+    pub(crate) is_told_to_stop: AtomicBool,
+    /// The time for which it serves on after that has passed.
     pub(crate) is_stopping: AtomicBool,
     pub(super) limits: Limits,
     pub(super) descriptor_floor: RawFd,
@@ -54,10 +60,18 @@ impl Common {
             resolver: Resolver::new(hooks.clone()),
             hooks,
             process: Process::current(),
+            quotas: Arc::default(),
+            ledger: Arc::default(),
+            is_marked_ready: AtomicBool::new(true),
+            is_told_to_stop: AtomicBool::new(false),
             is_stopping: AtomicBool::new(false),
             limits,
             descriptor_floor,
         })
+    }
+
+    pub(crate) fn is_ready(&self) -> bool {
+        self.is_marked_ready.load(Ordering::Acquire) && !self.is_told_to_stop.load(Ordering::Acquire)
     }
 
     /// Whether new sockets may still be made.
@@ -134,9 +148,9 @@ impl EventLoop {
         self.0.common.process.check()
     }
 
-    /// Closes everything on this loop, and aborts what is left at `deadline`.
-    pub(crate) fn stop(&self, deadline: Instant) {
-        let _ = self.post(Task::Stop(deadline));
+    /// See [`Engine::is_ready`](crate::Engine::is_ready).
+    pub fn is_engine_ready(&self) -> bool {
+        self.0.common.is_ready()
     }
 
     pub(crate) fn drive_from_this_thread(&self) {
@@ -175,6 +189,14 @@ impl EventLoop {
 }
 
 impl Channel {
+    /// [Adds](Quota::add) the channel to the quota with this name in its engine.
+    pub fn join_quota(&self, name: &str) -> Result<Quota> {
+        self.settings().process.check()?;
+        let quotas = self.event_loop().map(|home| home.0.common.quotas.clone()).unwrap_or_default();
+        let quota = quotas.get(name)?;
+        quota.add(self).map(|()| quota)
+    }
+
     /// The loop that this channel lives on; a test channel has none.
     pub fn event_loop(&self) -> Option<EventLoop> {
         let home: Arc<dyn Any + Send + Sync> = self.settings().home.clone();

@@ -8,6 +8,7 @@ use super::acceptor::{Acceptor, Service};
 use super::admission::{Door, LONGEST_LINE, Tally};
 use super::tasks::Task;
 use super::{Bound, EventLoop, Networks, Refusals};
+use crate::channel::Settings;
 use crate::options::{ANY_TIMEOUT, LARGEST_SIZE, invalid, options};
 use crate::{Address, ConnectionOptions, Pipeline, Promise, Result};
 
@@ -85,6 +86,7 @@ struct Shared {
     options: ListenerOptions,
     connection_options: ConnectionOptions,
     home: EventLoop,
+    workers: Vec<(EventLoop, Arc<Settings>)>,
     closed: Promise<()>,
     tally: Arc<Tally>,
 }
@@ -108,6 +110,14 @@ impl Listener {
     /// How many connections its admission rules have turned away.
     pub fn refusals(&self) -> Refusals {
         self.0.tally.snapshot()
+    }
+
+    pub(super) fn home(&self) -> &EventLoop {
+        &self.0.home
+    }
+
+    pub(super) fn workers(&self) -> &[(EventLoop, Arc<Settings>)] {
+        &self.0.workers
     }
 
     /// Stops accepting, and leaves open connections alone. The promise is kept when the address is free.
@@ -144,16 +154,17 @@ impl Bound {
             (self.address.clone(), self.options.clone(), self.applied.clone());
         let tally = Arc::default();
         let door = Door::new(&options, &address, &tally)?.map(Box::new);
+        let workers: Vec<_> =
+            workers.iter().map(|it| (it.clone(), it.settings(connection.clone(), true, false))).collect();
         let listener = Listener(Arc::new(Shared {
             address,
             options,
             connection_options,
             home: home.clone(),
             tally,
+            workers: workers.clone(),
             closed,
         }));
-        let workers =
-            workers.iter().map(|it| (it.clone(), it.settings(connection.clone(), true, false))).collect();
         let service = Service { setup: Box::new(setup), workers, inherits_options: self.hands_options_down };
         let acceptor =
             Acceptor::new(self, listener.clone(), service, door, home.0.common.descriptor_floor, completer);

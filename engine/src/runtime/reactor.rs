@@ -15,7 +15,7 @@ use super::connector::{Connector, Progress};
 use super::stream::{self, Stream};
 use super::tasks::{LoopTimer, Task};
 use super::udp::{Rooms, UdpConnection};
-use super::{Common, EventLoop};
+use super::{Common, EventLoop, Stop};
 use crate::channel::{Connection, Outcome, Readiness, TimerQueue, Transport, Workspace};
 use crate::log::{self, Level};
 use crate::pipeline::blocking::InLoop;
@@ -63,8 +63,7 @@ pub(crate) struct Reactor {
     unfinished: Vec<usize>,
     enforce_budget_past: usize,
     trim_at: Option<Instant>,
-    /// Set once the loop is stopping: when to abort what is still open.
-    pub(super) stop_at: Option<Instant>,
+    pub(super) stop: Option<Stop>,
     /// A loop that only accepts ends with its listener.
     pub(super) only_accepts: bool,
     pub(super) has_ended: bool,
@@ -97,7 +96,7 @@ impl Reactor {
             unfinished: Vec::new(),
             enforce_budget_past: 0,
             trim_at: None,
-            stop_at: None,
+            stop: None,
             only_accepts,
             has_ended: false,
             scratch: Some(Box::new(Scratch {
@@ -123,8 +122,12 @@ impl Reactor {
 
     /// How long the loop may sleep before a timer is due.
     pub(crate) fn next_timeout(&self) -> Option<Duration> {
-        let deadlines =
-            [self.deadlines.first().map(|it| it.0), self.timers.deadline(), self.trim_at, self.stop_at];
+        let deadlines = [
+            self.deadlines.first().map(|it| it.0),
+            self.timers.deadline(),
+            self.trim_at,
+            self.stop.as_ref().map(Stop::next_step),
+        ];
         deadlines.into_iter().flatten().min().map(|next| next.saturating_duration_since(Instant::now()))
     }
 
@@ -223,7 +226,7 @@ impl Reactor {
                 None,
                 format_args!("loop {} cannot poll, and stops: {error}", self.handle.index()),
             );
-            self.stop_at = Some(Instant::now());
+            self.handle.stop(Stop::new(&self.common, &[], Duration::ZERO, Duration::ZERO));
         }
         inbox.set_awake();
     }

@@ -1,16 +1,16 @@
-//! What other threads ask of a loop, and how it stops.
+//! What other threads ask of a loop.
 
-use std::time::Instant;
+use std::sync::Arc;
 
 use super::acceptor::{Accepted, Acceptor};
 use super::connector::Connector;
 use super::event_loop::stopped;
 use super::reactor::Entry;
-use super::{Listener, Reactor};
-use crate::channel::{Readiness, Scheduled, TimerQueue};
+use super::{Listener, Reactor, Stop};
+use crate::channel::{Drain, Readiness, Scheduled, Settings};
 use crate::log::{self, Level};
 use crate::pipeline::Job;
-use crate::{Address, Channel, CloseReason, Result};
+use crate::{Address, Channel, Result};
 
 pub(super) type LoopTimer = Box<dyn FnMut() + Send>;
 
@@ -22,7 +22,8 @@ pub(super) enum Task {
     Adopt(Box<Accepted>),
     Connect(Box<Connector>),
     Resolved(usize, Channel, Result<Vec<Address>>),
-    Stop(Instant),
+    Drain(Arc<Settings>, Box<Drain>),
+    Stop(Box<Stop>),
 }
 
 impl Reactor {
@@ -30,12 +31,13 @@ impl Reactor {
         if self.is_inherited() {
             return std::mem::forget(task);
         }
-        let is_stopping = self.stop_at.is_some();
+        let is_stopping = self.stop.as_ref().is_some_and(Stop::has_begun);
         match task {
             Task::Run(job) => log::run_logged("a task", job),
             Task::Timer(timer) => self.timers.push(timer),
             Task::Listen(acceptor) if is_stopping => acceptor.close(self.poll.registry()),
             Task::Listen(acceptor) => self.listen(acceptor),
+            Task::Unlisten(_) if self.only_accepts => self.stop_now(),
             Task::Unlisten(listener) => self.unlisten(|it| *it == listener),
             Task::Adopt(accepted) if is_stopping => log::discard(accepted),
             Task::Adopt(accepted) => {
@@ -60,7 +62,8 @@ impl Reactor {
                     self.visit(slot, Readiness::empty());
                 }
             }
-            Task::Stop(deadline) => self.begin_stop(deadline),
+            Task::Drain(listener, drain) => self.drain_those_of(&listener, &drain),
+            Task::Stop(stop) => self.begin_stop(*stop),
         }
     }
 
@@ -74,7 +77,7 @@ impl Reactor {
         }
     }
 
-    fn unlisten(&mut self, matches: impl Fn(&Listener) -> bool) {
+    pub(super) fn unlisten(&mut self, matches: impl Fn(&Listener) -> bool) {
         let is_match =
             |entry: &Entry| matches!(entry, Entry::Listening(acceptor) if matches(&acceptor.listener));
         let slots: Vec<_> =
@@ -86,48 +89,5 @@ impl Reactor {
                 acceptor.close(self.poll.registry());
             }
         }
-        if self.only_accepts {
-            self.stop_at = Some(self.workspace.clock.now);
-        }
-    }
-
-    fn begin_stop(&mut self, deadline: Instant) {
-        self.stop_at = Some(self.stop_at.map_or(deadline, |earlier| earlier.min(deadline)));
-        self.unlisten(|_| true);
-        for (_, channel) in self.channels() {
-            let _ = channel.close_with(CloseReason::EngineStopped);
-        }
-    }
-
-    /// Aborts what is still open at the deadline, and ends the loop once nothing is.
-    pub(super) fn advance_stop(&mut self) {
-        let Some(deadline) = self.stop_at else { return };
-        if deadline <= self.workspace.clock.now {
-            self.unlisten(|_| true);
-            for (slot, channel) in self.channels() {
-                if let (Entry::Connecting(_), Ok(unsent @ 1..)) = (&self.entries[slot], channel.backlog()) {
-                    log::warning!(
-                        "{channel}: still connecting when the engine stopped, with {unsent} bytes unsent"
-                    );
-                }
-                let _ = channel.abort_with(CloseReason::EngineStopped);
-                self.visit(slot, Readiness::empty());
-            }
-        }
-        if self.entries.is_empty() {
-            self.handle.0.inbox.close().into_iter().for_each(|task| self.run_task(task));
-            self.timers = TimerQueue::default();
-            self.has_ended = true;
-        }
-    }
-
-    fn channels(&self) -> Vec<(usize, Channel)> {
-        let channel_of = |(slot, entry): (usize, &Entry)| match entry {
-            Entry::Open(connection, _) => Some((slot, connection.channel().clone())),
-            Entry::Udp(udp) => Some((slot, udp.connection.channel().clone())),
-            Entry::Connecting(connector) => Some((slot, connector.channel.clone())),
-            Entry::Listening(_) => None,
-        };
-        self.entries.iter().filter_map(channel_of).collect()
     }
 }

@@ -227,7 +227,7 @@ fn a_connection_that_can_give_no_more_replies_is_not_ready() {
 
 #[test]
 fn close_and_stop_end_a_link_in_every_state() {
-    let ends: [fn(&Watched); 2] = [|it| it.link.close().unwrap(), |it| it.engine.stop().unwrap()];
+    let ends: [fn(&Watched); 2] = [|it| it.link.close().unwrap(), |it| drop(it.engine.stop().unwrap())];
     for end in ends {
         let ready = Watched::start(slow());
         ready.link.ready().unwrap().wait(PATIENCE).unwrap();
@@ -262,7 +262,7 @@ fn close_and_stop_give_up_a_connect_that_hangs() {
         let link = Link::builder(no_handlers).on_state(move |_, state| states.push(state));
         let link = link.start(engine.next_loop(), address).unwrap();
         log.wait_for("connecting");
-        if stops { engine.stop() } else { link.close() }.unwrap();
+        if stops { engine.stop().map(drop) } else { link.close() }.unwrap();
         link.closed().wait(PATIENCE).unwrap();
         assert_eq!(log.all(), ["connecting", "closed"]);
     }

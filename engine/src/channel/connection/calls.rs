@@ -82,7 +82,11 @@ impl Visit<'_> {
                     self.io.link.rare().timers.push(timer);
                 }
             }
-            Call::Pause(paused) => self.io.set_paused(Flags::PAUSED, paused),
+            Call::Pause(true) => self.io.set_paused(Flags::PAUSED, true),
+            Call::Pause(false) => {
+                self.io.set_paused(Flags::PAUSED, false);
+                self.forget_pause_time();
+            }
             Call::GuardedPause(is_new) => {
                 let guards = &mut self.io.link.rare().pause_guards;
                 *guards = if is_new { *guards + 1 } else { *guards - 1 };
@@ -98,6 +102,8 @@ impl Visit<'_> {
             }
             Call::EndHandshake(at) => self.io.end_handshake(at),
             Call::OpenBehind(at) => self.open_again(at),
+            Call::QuotasChanged => self.change_quotas(),
+            Call::Drain(order) => self.begin_draining(*order),
             Call::Flush => {
                 if !self.io.is(Flags::OUTPUT_ENDING | Flags::DROPS_WRITES) {
                     let (chain, mut wire) = self.wired();

@@ -18,9 +18,9 @@ impl Io<'_> {
 
     /// The first cause stays the reason, unless it was a plain close and this one has cost bytes.
     pub(super) fn blame(&mut self, cause: CloseReason) {
-        use CloseReason::{EngineStopped, Local, PeerClosed};
+        use CloseReason::{Drained, EngineStopped, Local, PeerClosed};
         let reason = &mut self.link.rare().reason;
-        if matches!(reason, None | Some(Local | PeerClosed | EngineStopped)) {
+        if matches!(reason, None | Some(Local | PeerClosed | EngineStopped | Drained)) {
             *reason = Some(cause);
         }
     }
@@ -106,7 +106,7 @@ impl Visit<'_> {
     }
 
     fn take_closing_step(&mut self) -> bool {
-        let has_input = self.chain.has_waiting() || self.io.is(Flags::READABLE);
+        let has_input = (self.chain.has_waiting() || self.io.is(Flags::READABLE)) && !self.is_input_held();
         let io = &mut self.io;
         if io.is(Flags::FAILED) {
             // Input that came before the failure is delivered first, unless nobody is reading.
@@ -158,7 +158,9 @@ impl Visit<'_> {
         self.break_promises(&refusal);
         self.account_inbound(0);
 
-        let opening = self.io.link.rare.take().and_then(|rare| rare.opening);
+        // A drain's promise is kept only after the channel's release.
+        let (opening, _draining) =
+            self.io.link.rare.take().map_or((None, None), |it| (it.opening, it.draining));
         if was_open {
             let counters = &self.io.settings().counters;
             counters.closed_channels.increment();
@@ -178,12 +180,17 @@ impl Visit<'_> {
         let is_cut_short = io.is(Flags::LOST_BYTES);
         if is_cut_short && !io.is(Flags::FAILED) && !matches!(reason, CloseReason::Aborted) {
             let in_kernel = io.transport.unacknowledged().saturating_sub(io.is(Flags::SENT_FIN).into());
-            if queued + in_kernel > 0 || matches!(reason, CloseReason::MemoryBudget) {
+            if queued + in_kernel > 0 || matches!(reason, CloseReason::MemoryBudget | CloseReason::OverQuota)
+            {
                 log::warning!("{}: closed as {reason} with {} bytes unsent", io.channel, queued + in_kernel);
             }
+            if let Some(draining) = io.link.rare().draining.as_ref().filter(|_| queued + in_kernel > 0) {
+                draining.order.record(io.channel, "unsent bytes", queued + in_kernel);
+            }
         }
-        // When the engine stops, the kernel can still deliver a stream that it has in full.
-        let is_complete = matches!(reason, CloseReason::EngineStopped) && io.is(Flags::SENT_FIN);
+        // At a drain's deadline, the kernel can still deliver a stream that it has in full.
+        let is_complete =
+            matches!(reason, CloseReason::EngineStopped | CloseReason::Drained) && io.is(Flags::SENT_FIN);
         io.transport.close(is_cut_short && !is_complete);
     }
 }

@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::Readiness;
 use super::deadlines::Watch;
+use super::draining::Draining;
 use super::handshakes::HalfOpened;
+use super::metering::Meter;
+use super::patience::Patience;
 use crate::channel::backlog::Backlog;
 use crate::channel::clock::{Clock, Tick};
 use crate::channel::gate::{Gate, State};
@@ -63,6 +66,8 @@ bitflags::bitflags! {
         const HAS_FAILED_WRITES = 1 << 25;
         /// A handler has ended the input, though FIN may be yet to come.
         const SAID_GOODBYE = 1 << 26;
+        /// There is a `Rare::patience`.
+        const TIMED = 1 << 31;
     }
 }
 
@@ -89,6 +94,10 @@ pub(super) struct Rare {
     pub(super) failure: Option<Error>,
     pub(super) pause_guards: usize,
     pub(super) gates: Vec<Gate>,
+    pub(super) patience: Option<Box<Patience>>,
+    pub(super) draining: Option<Box<Draining>>,
+    pub(super) meter: Option<Box<Meter>>,
+    pub(super) have_quotas_changed: bool,
     pub(super) half_opened: Option<Box<HalfOpened>>,
     /// Failed writes answered with another since the channel last read or was idle; bounds an error
     /// callback whose own write keeps failing.
@@ -99,7 +108,16 @@ impl Rare {
     pub(super) fn deadline(&self) -> Option<Instant> {
         let handshakes = self.gates.iter().filter_map(|gate| Some(gate.handshake()?.deadline));
         let next_look = self.watch.as_ref().map(|watch| watch.next_look);
-        self.timers.deadline().into_iter().chain(next_look).chain(handshakes).min()
+        let patience = self.patience.as_ref().and_then(|it| it.deadline());
+        let (drain, meter) = (
+            self.draining.as_ref().map(|it| it.deadline()),
+            self.meter.as_ref().and_then(|it| it.deadline()),
+        );
+        [self.timers.deadline(), next_look, patience, drain, meter]
+            .into_iter()
+            .flatten()
+            .chain(handshakes)
+            .min()
     }
 }
 
@@ -115,7 +133,9 @@ impl Link {
 
     #[inline]
     pub(super) fn shrink(&mut self) {
-        let needs_rare = self.flags.intersects(Flags::GATED | Flags::HALF_OPENED | Flags::HAS_FAILED_WRITES);
+        let needs_rare = self
+            .flags
+            .intersects(Flags::GATED | Flags::HALF_OPENED | Flags::HAS_FAILED_WRITES | Flags::TIMED);
         self.backlog.take_if(|backlog| backlog.len() == 0 && backlog.promises.is_empty());
         self.rare.take_if(|rare| {
             let holds_nothing =

@@ -7,9 +7,12 @@ mod calls;
 mod closing;
 mod datagrams;
 mod deadlines;
+mod draining;
 mod gating;
 mod handshakes;
 mod link;
+mod metering;
+mod patience;
 mod reading;
 mod sending;
 
@@ -137,6 +140,19 @@ impl Connection {
         workspace: &mut Workspace,
         ready: Readiness,
     ) -> Outcome {
+        if self.channel.has_quota() {
+            return self.visit_metered(transport, workspace, ready);
+        }
+        self.visit_freely(transport, workspace, ready)
+    }
+
+    #[inline(always)]
+    fn visit_freely(
+        &mut self,
+        transport: &mut dyn Transport,
+        workspace: &mut Workspace,
+        ready: Readiness,
+    ) -> Outcome {
         let Workspace { port, input, layouts, limits, clock, is_late_in_turn } = workspace;
         let mail = self.link.rare.as_mut().and_then(|rare| rare.unfinished_mail.take());
         let is_spent = *is_late_in_turn && self.link.flags.contains(Flags::SPENT);
@@ -202,8 +218,9 @@ impl Visit<'_> {
             return false;
         }
         self.io.send_gathered(self.port);
-        self.account_inbound(self.chain.held_bytes());
-        self.is_quiet(Flags::empty())
+        let held = self.chain.held_bytes();
+        self.account_inbound(held);
+        self.is_quiet(Flags::empty()) && (held == 0 || self.io.settings().options.frame_timeout.is_none())
     }
 
     /// Whether the channel is open with no mail, no backlog and nothing else afoot but `allowed`.
@@ -229,6 +246,7 @@ impl Visit<'_> {
                 self.keep_promises();
                 self.announce_writability();
             }
+            self.tend_drain();
             self.tend_gates();
             self.advance_ending();
             self.announce_read_complete();
@@ -265,6 +283,7 @@ impl Visit<'_> {
                 || self.advance_ending()
                 || self.announce_read_complete()
                 || self.announce_end_of_input()
+                || self.tend_drain()
                 || self.send_pending();
             if !has_worked && !self.signals().any(Signals::MAIL) {
                 self.io.link.flags -= Flags::HAS_FAILED_WRITES;
@@ -295,7 +314,11 @@ impl Visit<'_> {
             self.io.link.rare().unfinished_mail = self.mail.take();
         }
         self.watch_progress();
-        self.io.link.shrink();
+        self.time_states();
+        self.cut_drain_short();
+        if !self.io.channel.has_quota() {
+            self.io.link.shrink();
+        }
     }
 
     #[inline]

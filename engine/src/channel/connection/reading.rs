@@ -16,6 +16,11 @@ impl Visit<'_> {
             self.io.link.flags -= Flags::EDITED;
             self.chain.retire_removed();
         }
+        let is_held = self.is_input_held();
+        if is_held || self.port.frames_left.is_some() {
+            self.port.metered_decoder = self.chain.last_decoder();
+            self.port.flows_from = self.port.metered_decoder.filter(|_| is_held).map_or(0, |index| index + 1);
+        }
         let has_worked = if self.resume() {
             if messages_flow {
                 self.io.link.flags |= Flags::OWES_READ_COMPLETE;
@@ -23,27 +28,40 @@ impl Visit<'_> {
             true
         } else {
             // A closing channel reads on, paused or not: unread input would turn its FIN into a reset.
-            let may_read =
-                messages_flow && !self.signals().any(Signals::URGENT) || self.io.is(Flags::CLOSING);
+            let may_read = messages_flow && !is_held && !self.signals().any(Signals::URGENT)
+                || self.io.is(Flags::CLOSING);
             may_read && self.io.is(Flags::READABLE) && self.read_bytes_left > 0 && self.read()
         };
-        self.port.halted = true;
+        (self.port.halted, self.port.metered_decoder, self.port.flows_from) = (true, None, 0);
         has_worked
+    }
+
+    /// Whether a quota or a drain wants no new messages. Those that have been decoded go on.
+    #[inline]
+    pub(super) fn is_input_held(&self) -> bool {
+        let is_draining = || self.signals().any(Signals::DRAINING) && !self.io.channel.is_held_for_input();
+        (self.port.frames_left == Some(0) || is_draining()) && !self.io.link.has_handshake()
     }
 
     #[inline]
     fn messages_flow(&self) -> bool {
-        // The user's pause is for the user's messages, and must not hold up a handshake.
-        let pauses = match (self.io.is(Flags::WANTS_CLOSE), self.io.is(Flags::HALF_OPENED)) {
-            (true, _) => Flags::empty(),
-            (_, true) => Flags::PAUSED_BY_GUARD,
-            _ => Flags::PAUSED | Flags::PAUSED_BY_GUARD,
-        };
-        !self.io.is(pauses | Flags::CLOSING | Flags::ENDED)
-            && !self.io.is_backed_up()
+        self.is_taking_input()
             && self.port.messages_left > 0
             && self.port.write_failure.is_none()
             && self.port.strays.is_empty()
+    }
+
+    /// Whether nobody has paused reading.
+    #[inline]
+    pub(super) fn is_taking_input(&self) -> bool {
+        // The user's pause is for the user's messages, and must not hold up a handshake.
+        let pauses = match (self.io.is(Flags::WANTS_CLOSE), self.io.is(Flags::HALF_OPENED)) {
+            (true, _) if self.io.link.has_handshake() => Flags::empty(),
+            (true, _) => return false,
+            (_, true) => Flags::PAUSED_BY_GUARD,
+            _ => Flags::PAUSED | Flags::PAUSED_BY_GUARD,
+        };
+        !self.io.is(pauses | Flags::CLOSING | Flags::ENDED) && !self.io.is_backed_up()
     }
 
     #[inline]
@@ -119,7 +137,7 @@ impl Visit<'_> {
                 && !self.io.link.has_handshake()
                 && self.io.channel.close_unless_held();
         }
-        if !self.messages_flow() || self.signals().any(Signals::URGENT) {
+        if !self.messages_flow() || self.is_input_held() || self.signals().any(Signals::URGENT) {
             return false;
         }
         let (chain, mut wire) = self.wired();

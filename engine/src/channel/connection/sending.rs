@@ -309,6 +309,7 @@ impl Visit<'_> {
             return false;
         }
         self.io.link.flags.toggle(Flags::TOLD_UNWRITABLE);
+        self.forget_unwritable_time();
         let (chain, mut wire) = self.wired();
         chain.announce(&mut wire, Interests::LIFECYCLE, |handler, cx| handler.on_writability(cx, writable));
         true

@@ -3,7 +3,6 @@
 mod lobby;
 mod networks;
 mod proxy_header;
-mod rate;
 mod refusals;
 mod waiting;
 
@@ -17,12 +16,12 @@ use socket2::Socket;
 use self::lobby::{Line, Lobby};
 pub use self::networks::Networks;
 pub(super) use self::proxy_header::LONGEST_LINE;
-use self::rate::Rate;
 use self::refusals::Cause;
 pub use self::refusals::Refusals;
 pub(super) use self::refusals::Tally;
 use self::waiting::Proxied;
 use super::ListenerOptions;
+use crate::channel::Rate;
 use crate::channel::{Seat, Seats, Terms};
 use crate::sys::socket as sys;
 use crate::{Address, Error, log};
