@@ -860,6 +860,7 @@ class _EngineKeywords(TypedDict, total=False):
     on_caller_thread: bool
     memory_budget: int
     stop_timeout: float
+    unready_period: float
     messages_per_turn: int
     read_bytes_per_turn: int
     accepts_per_turn: int
@@ -884,7 +885,10 @@ class EngineOptions:
         """
     @property
     def stop_timeout(self) -> float:
-        """How long stopping waits for channels to send what they have. Default 10 s."""
+        """How long stopping waits for work in flight, and for channels to send what they have. Default 10 s."""
+    @property
+    def unready_period(self) -> float:
+        """How long a stopping engine serves on while it is not ready; half of the stop's time at most."""
     @property
     def messages_per_turn(self) -> int:
         """How many messages one channel gets in a turn, and how many queued calls. Default 4096."""
@@ -1021,6 +1025,9 @@ class _ConnectionKeywords(TypedDict, total=False):
     pause_mark: int
     hard_limit: int
     stall_timeout: float
+    unwritable_timeout: float | None
+    frame_timeout: float | None
+    pause_warning: float | None
     close_timeout: float
     connect_timeout: float
     allow_half_open: bool
@@ -1054,6 +1061,15 @@ class ConnectionOptions:
     @property
     def stall_timeout(self) -> float:
         """How long a backlog may stay past the pause mark with no byte leaving. Default 60 s."""
+    @property
+    def unwritable_timeout(self) -> float | None:
+        """How long the channel may stay unwritable before it is closed as a slow consumer. Default: no limit."""
+    @property
+    def frame_timeout(self) -> float | None:
+        """How long a frame may take to arrive, while reading is not paused. Default: no limit."""
+    @property
+    def pause_warning(self) -> float | None:
+        """How long a `pause` may last before a warning is logged. Default 60 s."""
     @property
     def close_timeout(self) -> float:
         """How long a closing channel waits with no byte leaving before it aborts. Default 30 s."""
