@@ -36,7 +36,9 @@ impl Engine {
         let pools = &self.owned()?.pools;
         let running = pools.0.lock().running.clone();
         let (pool, overseer) =
-            WorkerPool::start(options, self.common.hooks.clone(), start, || drop(running))?;
+            WorkerPool::start(options, self.common.hooks.clone(), start, self.common.ledger.clone(), || {
+                drop(running)
+            })?;
         let mut state = pools.0.lock();
         state.started.push((pool.clone(), Some(overseer)));
         // The engine may have been told to stop while the workers were starting.

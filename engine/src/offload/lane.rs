@@ -14,7 +14,9 @@ use super::queue::{Entry, Queue};
 use crate::channel::Fate;
 use crate::log::{self, Level};
 use crate::sync::{Mutex, MutexGuard};
-use crate::{CloseReason, ContextHandle, Error, ErrorKind, Handler, Hold, OwnedMessage, PauseGuard};
+use crate::{
+    CloseReason, ContextHandle, Error, ErrorKind, Handler, Hold, OwnedMessage, PauseGuard, WorkPermit,
+};
 
 /// The engine's budget is charged in steps, which spares a short queue a lock and an allocation.
 const CHARGE_STEP: usize = 16 << 10;
@@ -44,6 +46,9 @@ pub(super) struct State {
     /// The stage has left its pipeline.
     pub(super) is_detached: bool,
     hold: Option<Hold>,
+    /// The quotas' leave for the next message to start, and whether it has been asked for.
+    pub(super) permit: Option<WorkPermit>,
+    awaits_permit: bool,
     /// With the number of entries at which it ends.
     pause: Option<(PauseGuard, usize)>,
     charged: usize,
@@ -62,6 +67,7 @@ enum Step {
     Release(Box<Reply>),
     Dispatch(Dispatch),
     Discard(Vec<OwnedMessage>),
+    AskQuotas,
     AwaitWorker,
     AwaitPeer,
     Rest(Option<Hold>),
@@ -101,7 +107,7 @@ impl Lane {
         let (channel, mut state) = (self.place.channel(), self.state.lock());
         state.queue.append(batch);
         if state.hold.is_none() {
-            state.hold = channel.hold().ok();
+            state.hold = channel.hold_for("offloaded work").ok();
         }
         let (room, entries) = (self.room(&state), state.entries());
         let is_full =
@@ -152,9 +158,10 @@ impl Lane {
             let mut state = self.state.lock();
             let step = self.next_step(&mut state);
             let pause = state.relieve();
+            let unused = state.permit.take_if(|_| matches!(step, Step::Rest(_) | Step::AwaitPeer));
             self.charge(&mut state);
             drop(state);
-            drop(pause);
+            drop((pause, unused));
             match step {
                 Step::Release(mut reply) => {
                     reply.release(&self.place);
@@ -166,6 +173,11 @@ impl Lane {
                 Step::Discard(messages) => {
                     messages.into_iter().for_each(log::discard);
                     self.close_if_cut();
+                }
+                Step::AskQuotas => {
+                    let lane = self.clone();
+                    let permit = self.place.channel().start_work(move |permit| lane.grant(permit));
+                    permit.into_iter().for_each(|permit| self.grant(permit));
                 }
                 Step::AwaitWorker => {
                     let lane = self.clone();
@@ -204,10 +216,14 @@ impl Lane {
                 Some(Entry::Inline(..) | Entry::Kept(_)) => match self.fate(state) {
                     Fate::Dropped => return Step::Discard(self.take_messages(state)),
                     Fate::Delayed if state.window.len() == 0 => return Step::AwaitPeer,
-                    Fate::Delivered if self.make_handler.is_none() => return Step::AwaitWorker,
-                    Fate::Delivered if state.window.len() < self.options.window => {
-                        return Step::Dispatch(self.admit(state));
+                    Fate::Delivered if state.window.len() >= self.options.window => {}
+                    Fate::Delivered if state.permit.is_none() && self.place.channel().has_quota() => {
+                        if !std::mem::replace(&mut state.awaits_permit, true) {
+                            return Step::AskQuotas;
+                        }
                     }
+                    Fate::Delivered if self.make_handler.is_none() => return Step::AwaitWorker,
+                    Fate::Delivered => return Step::Dispatch(self.admit(state)),
                     _ => {}
                 },
                 _ => {}
@@ -221,6 +237,12 @@ impl Lane {
             state.window.shrink();
             return Step::Rest(state.hold.take());
         }
+    }
+
+    fn grant(self: &Arc<Self>, permit: WorkPermit) {
+        let mut state = self.state.lock();
+        (state.permit, state.awaits_permit) = (Some(permit), false);
+        self.kick(state);
     }
 
     /// The channel of another engine would go on with a gap in its replies.

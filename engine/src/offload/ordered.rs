@@ -50,12 +50,17 @@ impl Lane {
         handler: &mut dyn Handler,
     ) -> bool {
         let (started, mut begun, mut is_removed) = (Instant::now(), 0, false);
+        let mut permit = None;
         loop {
             let mut state = self.state.lock();
+            permit = permit.or_else(|| state.permit.take());
+            let is_permitted = permit.is_some() || !self.place.channel().has_quota();
             let can_run = match state.queue.front() {
                 Some(Entry::Event(event)) => state.window.is_clear(event.is_last()),
                 Some(Entry::Rejected(_)) | None => false,
-                Some(_) => self.make_handler.is_none() && self.fate(&state) == Fate::Delivered,
+                Some(_) => {
+                    self.make_handler.is_none() && is_permitted && self.fate(&state) == Fate::Delivered
+                }
             };
             let is_batch = state.queue.messages >= SMALLEST_BATCH;
             let Some((entry, bytes)) = can_run.then(|| state.queue.pop()).flatten() else { break };
@@ -89,7 +94,7 @@ impl Lane {
                 Entry::Rejected(_) => {}
             }
             if !self.pool.process.is_current() {
-                std::mem::forget(entry);
+                std::mem::forget((entry, permit));
                 return false;
             }
             log::discard(entry);

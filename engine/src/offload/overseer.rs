@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::pool::{Pool, State};
 use super::{Start, WorkerPool, WorkerPoolOptions, worker};
-use crate::{Error, Hooks, Result, log, sys};
+use crate::channel::Ledger;
+use crate::{Cut, Error, Hooks, Result, log, sys};
 
 /// The longest that a worker's reply waits for others, and that a channel keeps a worker between messages.
 pub(super) const TICK: Duration = Duration::from_millis(1);
@@ -25,6 +26,7 @@ impl WorkerPool {
         options: WorkerPoolOptions,
         hooks: Arc<dyn Hooks>,
         start: Option<Start>,
+        ledger: Arc<Ledger>,
         on_end: impl FnOnce() + Send + 'static,
     ) -> Result<(Self, JoinHandle<()>)> {
         let (pool, (started, outcomes)) = (Pool::new(options, hooks), mpsc::channel());
@@ -39,7 +41,7 @@ impl WorkerPool {
 
         let ((hand_over, handed_over), theirs) = (mpsc::channel(), pool.clone());
         let oversee = move || {
-            handed_over.into_iter().for_each(|workers| theirs.oversee(workers));
+            handed_over.into_iter().for_each(|workers| theirs.oversee(workers, &ledger));
             log::run_logged("a hook", || theirs.hooks.thread_ending());
             on_end();
         };
@@ -78,7 +80,7 @@ impl Pool {
         spawn(name.into(), run).map_err(|error| Error::io("start a worker pool's thread", &error))
     }
 
-    fn oversee(&self, workers: Vec<JoinHandle<()>>) {
+    fn oversee(&self, workers: Vec<JoinHandle<()>>, ledger: &Ledger) {
         let (mut state, mut unrun) = (self.lock(), 0);
         loop {
             let now = Instant::now();
@@ -107,6 +109,11 @@ impl Pool {
 
         let stuck =
             self.dismiss(workers, deadline.into_iter().fold(Instant::now() + LAST_GRACE, Instant::max));
+        for (what, count) in [("work not run", unrun), ("stuck workers", stuck)] {
+            if count > 0 {
+                ledger.add(Cut { what: what.into(), count: count as u64, channel: None });
+            }
+        }
         if unrun + stuck > 0 {
             log::warning!(
                 "a pool stopped with {unrun} messages and tasks not run, and {stuck} workers left behind"

@@ -12,7 +12,7 @@ use super::turns::Line;
 use super::worker::Worker;
 use crate::channel::Fate;
 use crate::pipeline::Away;
-use crate::{Context, Error, ErrorKind, Handler, OwnedMessage, Result, catch_panic, log};
+use crate::{Context, Error, ErrorKind, Handler, OwnedMessage, Result, WorkPermit, catch_panic, log};
 
 pub(super) type MakeHandler = Arc<dyn Fn() -> Result<Box<dyn Handler>> + Send + Sync>;
 
@@ -47,6 +47,7 @@ pub(super) struct Dispatch {
     number: u64,
     key: Option<u64>,
     timer: Option<Duration>,
+    permit: Option<WorkPermit>,
 }
 
 impl Stage {
@@ -123,17 +124,21 @@ impl Lane {
         Dispatch {
             number,
             key,
+            permit: state.permit.take(),
             timer: timeout.filter(|_| !std::mem::replace(&mut state.window.has_timer, true)),
         }
     }
 
-    pub(super) fn dispatch(self: &Arc<Self>, Dispatch { number, key, timer }: Dispatch) {
+    pub(super) fn dispatch(self: &Arc<Self>, Dispatch { number, key, timer, permit }: Dispatch) {
         timer.into_iter().for_each(|delay| self.start_timer(delay));
         let (lane, line) = (self.clone(), key.map_or(Line::Channel(self.place.channel().id()), Line::Key));
         self.pool.push(
             Some(self.place.channel()),
             Some(line),
-            Box::new(move |worker| lane.run_message(number, worker)),
+            Box::new(move |worker| {
+                lane.run_message(number, worker);
+                drop(permit);
+            }),
         );
     }
 

@@ -152,7 +152,8 @@ impl Offload {
         let (room, is_busy) = (lane.room(&state), state.is_busy());
         drop(state);
         let Some(reject) = self.reject.as_mut().filter(|_| room.is_saturated) else {
-            self.room = room;
+            // A drain has to find a hold for each message.
+            self.room = if cx.channel().is_draining() { Room::default() } else { room };
             return Ok(true);
         };
         lane.pool.rejected.fetch_add(1, Relaxed);
@@ -191,7 +192,7 @@ impl Handler for Offload {
 
     plain_events! {
         on_open: LIFECYCLE, on_read_complete: READ_COMPLETE, on_input_closed: LIFECYCLE, on_flush: LIFECYCLE,
-        on_wake: LIFECYCLE, on_closing: LIFECYCLE
+        on_wake: LIFECYCLE, on_draining: LIFECYCLE, on_closing: LIFECYCLE
     }
 
     fn on_added(&mut self, cx: &mut Context<'_>) -> Result<()> {

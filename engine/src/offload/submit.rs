@@ -1,10 +1,12 @@
 //! Single tasks for a pool.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::WorkerPool;
 use super::turns::Line;
-use crate::{Channel, Error, ErrorKind, Promise, Result, catch_panic, is_loop_thread, log};
+use crate::sync::Mutex;
+use crate::{Channel, Error, ErrorKind, Promise, Result, WorkPermit, catch_panic, is_loop_thread, log};
 
 impl WorkerPool {
     /// Runs `work` on a worker, unless the promise is cancelled first. Its callbacks run there too.
@@ -37,7 +39,7 @@ impl WorkerPool {
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) -> Result<()> {
         self.0.check_running()?;
-        let (hold, home) = (channel.hold()?, channel.settings().home.clone());
+        let (hold, home) = (channel.hold_for("submitted task")?, channel.settings().home.clone());
         let has_fitted = self.take_place(is_loop_thread())?;
         let pause = if has_fitted { None } else { channel.pause_guard().ok() };
         let process = self.0.process;
@@ -66,8 +68,25 @@ impl WorkerPool {
         })
     }
 
-    /// `task` is told whether it may start. Those without a channel share the line with id 0.
+    /// `task` is told whether it may start.
     fn run(&self, channel: Option<&Channel>, task: impl FnOnce(Result<()>) + Send + 'static) {
+        let Some(channel) = channel.filter(|channel| channel.has_quota()) else {
+            return self.enqueue(channel, task);
+        };
+        // The permit comes either now or later, and both ways need the task.
+        let (pool, theirs, task) = (self.clone(), channel.clone(), Arc::new(Mutex::new(Some(task))));
+        let go_on = move |permit: WorkPermit| {
+            let Some(task) = task.lock().take() else { return };
+            pool.enqueue(Some(&theirs), move |start| {
+                task(start);
+                drop(permit);
+            });
+        };
+        channel.start_work(go_on.clone()).into_iter().for_each(go_on);
+    }
+
+    /// The tasks without a channel share the line with id 0.
+    fn enqueue(&self, channel: Option<&Channel>, task: impl FnOnce(Result<()>) + Send + 'static) {
         let pool = self.0.clone();
         self.0.push(
             channel,

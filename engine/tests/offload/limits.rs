@@ -228,3 +228,33 @@ fn many_channels_on_several_loops_lose_and_reorder_nothing() {
     });
     assert_eq!(pool.stats().queued, 0);
 }
+
+#[test]
+fn a_tenant_at_its_limit_of_work_waits_and_occupies_no_worker() {
+    let ((_engine, pool), script) = (start(2, 100), Script::default());
+    let quota = Quota::new(QuotaOptions { work: Some(1), ..Default::default() }).unwrap();
+    let mut tenant = [script.ordered(&pool), script.ordered(&pool), script.parallel(&pool)].map(lines);
+    tenant.iter().for_each(|test| quota.add(test.channel()).unwrap());
+    tenant[0].receive(b"slow\n");
+    script.log.wait_for("slow");
+    tenant[1].receive(b"a\nb\n");
+    tenant[2].receive(b"c\nd\n");
+    let log = script.log.clone();
+    let task = move || {
+        log.push("task");
+        Ok(())
+    };
+    pool.submit_for(tenant[1].channel(), task, drop).unwrap();
+
+    let mut other = lines(script.ordered(&pool));
+    other.receive(b"other\n");
+    assert_sends(&mut other, "other\n");
+    assert_eq!((script.log.all().join(" "), pool.stats().queued), ("slow other".into(), 5));
+    script.gate.open("slow");
+    eventually("all had run", || {
+        tenant.iter_mut().for_each(TestChannel::run);
+        script.log.all().len() == 7 && quota.usage().unwrap().work == 0
+    });
+    assert_sends(&mut tenant[1], "a\nb\n");
+    assert_sends(&mut tenant[2], "c\nd\n");
+}

@@ -1,5 +1,6 @@
 //! Tasks, each worker's state, and stopping.
 
+use std::io::Write;
 use std::sync::mpsc;
 use std::time::Instant;
 
@@ -114,6 +115,53 @@ fn a_failed_start_stops_the_other_workers() {
 }
 
 #[test]
+fn stopping_finishes_queued_work_and_sends_its_replies() {
+    let ((engine, pool), script) = (start(1, 100), Script::default());
+    let (theirs, their_pool) = (script.clone(), pool.clone());
+    let listener =
+        engine.listen("127.0.0.1:0", move |it| add!(it, Lines::default(), theirs.ordered(&their_pool)));
+    let mut client = dial(listener.unwrap().address());
+    client.write_all(b"slow\na\nb\n").unwrap();
+    script.log.wait_for("slow");
+    let task = pool.submit(|| Ok(1)).unwrap();
+    engine.request_stop(PATIENCE).unwrap();
+    assert!(!engine.wait(ms(50)).unwrap());
+    script.gate.open("slow");
+    assert_eq!(read_all(&mut client), b"slow\na\nb\n");
+    drop(client);
+    assert!(engine.wait(PATIENCE).unwrap());
+    assert_eq!((script.log.count("closed"), task.result().unwrap().unwrap()), (1, 1));
+}
+
+#[test]
+fn a_drain_tells_the_handler_after_its_messages_and_reports_what_it_cuts() {
+    struct Polite(Script);
+    impl Handler for Polite {
+        fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+            self.0.on_message(cx, message)
+        }
+        fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
+            cx.write("goodbye")
+        }
+    }
+    let ((_engine, pool), script) = (start(2, 100), Script::default());
+    let [mut finishing, mut stuck] =
+        [(); 2].map(|()| lines(Offload::new(&pool, Polite(script.clone())).unwrap()));
+    finishing.receive(b"slow1\na\n");
+    stuck.receive(b"slow2\n");
+    let reports = [&finishing, &stuck].map(|test| test.channel().drain(ms(1000)).unwrap());
+    finishing.run();
+    script.gate.open("slow1");
+    assert_sends(&mut finishing, "slow1\na\ngoodbye\n");
+    assert_eq!(await_close(&mut finishing), "drained");
+    stuck.advance(ms(1000));
+    await_close(&mut stuck);
+    let cuts = reports.map(|report| report.result().unwrap().unwrap().cuts);
+    assert_eq!((cuts[0].len(), &*cuts[1][0].what), (0, "offloaded work"));
+    script.gate.open("*");
+}
+
+#[test]
 fn the_deadline_cancels_queued_work_and_leaves_a_stuck_worker_behind() {
     let ((engine, pool), gate) = (start(1, 100), Gate::default());
     let (stuck, queued) = (block(&pool, &gate), pool.submit(|| Ok(())).unwrap());
@@ -122,6 +170,7 @@ fn the_deadline_cancels_queued_work_and_leaves_a_stuck_worker_behind() {
     assert!(engine.wait(PATIENCE).unwrap() && started.elapsed() >= ms(50));
     assert_fails(queued.result().unwrap(), ErrorKind::Cancelled, &["stopped"]);
     assert!(stuck.result().is_none());
+    assert_eq!(engine.stop_report().unwrap().to_string(), "work not run (1)\nstuck workers (1)");
     gate.open("*");
     stuck.wait(PATIENCE).unwrap();
 }
