@@ -9,6 +9,7 @@ include bindings/c/tests/hosts/hosts.mk
 include bindings/cpp/cpp.mk
 include python/python.mk
 include packaging/packaging.mk
+include conformance/conformance.mk
 include bench/asyncio.mk
 include bench/groups.mk
 include bench/offload.mk

@@ -75,6 +75,18 @@ typedef struct ferrule_ctx ferrule_ctx;
 typedef struct ferrule_error ferrule_error;
 
 /**
+ * An HTTP request, borrowed from a message or an object. What is read from it is borrowed for as long,
+ * and has NULL as its data if it is missing or the request is NULL. Any thread may use it meanwhile.
+ */
+typedef struct ferrule_http_request ferrule_http_request;
+
+/**
+ * An HTTP response: the `value` in the outcome of a call's promise, and borrowed for as long. What is read
+ * from it has NULL as its data if it is missing or the response is NULL. Any thread may use it.
+ */
+typedef struct ferrule_http_response ferrule_http_response;
+
+/**
  * FERRULE_OK, FERRULE_PENDING or one of FERRULE_ERROR_*, which are negative.
  */
 typedef int32_t ferrule_status;
@@ -125,6 +137,10 @@ typedef struct {
      * The lowest number for the engine's sockets, which leaves those below it to a host that uses select().
      */
     uint64_t descriptor_floor;
+    /**
+     * How long a stopping engine goes on serving while it is not ready; half of the stop's time at most.
+     */
+    ferrule_millis unready_period;
 } ferrule_engine_options;
 
 /**
@@ -292,6 +308,18 @@ typedef struct {
      * TCP_USER_TIMEOUT: how long bytes may stay unacknowledged or unsent. Default FERRULE_AUTO.
      */
     ferrule_millis user_timeout;
+    /**
+     * How long the channel may stay unwritable before it is closed. Default FERRULE_AUTO: no limit.
+     */
+    ferrule_millis unwritable_timeout;
+    /**
+     * How long a frame may take to arrive, while reading is not paused. Default FERRULE_AUTO: no limit.
+     */
+    ferrule_millis frame_timeout;
+    /**
+     * How long a pause may last before a warning is logged; FERRULE_AUTO for none. Default 60 s.
+     */
+    ferrule_millis pause_warning;
 } ferrule_connection_options;
 
 /**
@@ -1489,6 +1517,217 @@ typedef struct {
      */
     char server_name[256];
 } ferrule_tls_info;
+
+/**
+ * The options of an HTTP server. Start from ferrule_http_server_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The longest request line and headers together; more gets 414 or 431. Default 64 KiB.
+     */
+    uint64_t max_head;
+    /**
+     * The longest body to gather; more gets 413. Default 16 MiB.
+     */
+    uint64_t max_body;
+    /**
+     * Reading pauses while this many requests wait for their responses. Default 128.
+     */
+    uint64_t max_outstanding;
+    /**
+     * Whether a request is passed on as soon as its head has come, followed by the pieces of its body, of
+     * any length, and a message that ferrule_message_is_http_body_end() knows. Default off.
+     */
+    bool stream_bodies;
+    /**
+     * How long a head may take, from the connect or from its first byte. Default 10 s.
+     */
+    ferrule_millis head_timeout;
+    /**
+     * How long the peer may be silent in the middle of a body. Default 30 s.
+     */
+    ferrule_millis body_timeout;
+    /**
+     * How long a connection is kept after its last response. Default 75 s.
+     */
+    ferrule_millis idle_timeout;
+} ferrule_http_server_options;
+
+/**
+ * Receives a name and its value, which are borrowed until it returns.
+ */
+typedef void (*ferrule_http_pair_fn)(ferrule_bytes name, ferrule_bytes value, void *user);
+
+/**
+ * Headers to send: names and values in turn, and then NULL. NULL itself means none.
+ */
+typedef const char *const *ferrule_http_headers;
+
+/**
+ * The options of an HTTP client. Start from ferrule_http_client_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The longest status line and headers together. Default 64 KiB.
+     */
+    uint64_t max_head;
+    /**
+     * The longest body to gather. Default 16 MiB.
+     */
+    uint64_t max_body;
+    /**
+     * A call fails as overloaded while this many wait for their responses. Default 1,024.
+     */
+    uint64_t max_outstanding;
+    /**
+     * Whether a promise is kept as soon as the head has come. The body's pieces, of any length, then go to
+     * the next handler, followed by a message that ferrule_message_is_http_body_end() knows. Default off.
+     */
+    bool stream_bodies;
+    /**
+     * How long no byte may move while a response is due; FERRULE_AUTO for no limit. Default 60 s.
+     */
+    ferrule_millis response_timeout;
+} ferrule_http_client_options;
+
+/**
+ * The options of a WebSocket, on either side. Start from ferrule_websocket_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The longest message to accept, joined and inflated. Default 16 MiB.
+     */
+    uint64_t max_message;
+    /**
+     * How long the opening handshake may take, with authentication. Default 10 s.
+     */
+    ferrule_millis handshake_timeout;
+    /**
+     * How long to wait for the answer to our Close frame. Default 5 s.
+     */
+    ferrule_millis close_timeout;
+    /**
+     * A ping goes out when either direction has been silent for this long. Default 20 s; FERRULE_AUTO: never.
+     */
+    ferrule_millis ping_interval;
+    /**
+     * How long the peer may stay silent after a ping. Default 20 s; FERRULE_AUTO: for ever.
+     */
+    ferrule_millis ping_timeout;
+    /**
+     * Whether to offer or accept permessage-deflate. Default on.
+     */
+    bool compression;
+    /**
+     * Whether a compressed message may refer to earlier ones, at about 400 KiB a connection. Default off.
+     */
+    bool context_takeover;
+    /**
+     * From 1, the fastest, to 9, the smallest. Default 2.
+     */
+    uint64_t compression_level;
+    /**
+     * Shorter messages are sent as they are. Default 256 bytes.
+     */
+    uint64_t compress_from;
+} ferrule_websocket_options;
+
+/**
+ * A valid request for a WebSocket. Any thread may answer it, once. If its last handle ends first, the
+ * client gets a 500.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_websocket_handshake;
+
+/**
+ * Whom a WebSocket server lets in. Every default is zero.
+ */
+typedef struct {
+    /**
+     * sizeof(ferrule_websocket_server_options).
+     */
+    size_t size;
+    /**
+     * The only path to serve, whatever the query. NULL: all.
+     */
+    const char *path;
+    /**
+     * The origins whose web pages may connect, with commas between them, or "*". NULL: those of the host
+     * that they connect to. A client that sends no origin is let in either way.
+     */
+    const char *origins;
+    /**
+     * The subprotocols to agree to, best first, with commas between them. NULL: none.
+     */
+    const char *subprotocols;
+    /**
+     * Decides on each valid request, on the channel's loop, so on several threads at once. It borrows
+     * both: it answers the handshake, or retains it to answer later. NULL: all are let in.
+     */
+    void (*authenticate)(ferrule_websocket_handshake handshake,
+                         const ferrule_http_request *request,
+                         void *user);
+    /**
+     * For `authenticate`. It is destroyed once the server has been released and no channel needs it.
+     */
+    void *user;
+    ferrule_destructor destroy;
+} ferrule_websocket_server_options;
+
+/**
+ * Accepts WebSockets, for any number of channels and engines.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_websocket_server;
+
+/**
+ * What a WebSocket client asks for. Every default is zero.
+ */
+typedef struct {
+    /**
+     * sizeof(ferrule_websocket_client_options).
+     */
+    size_t size;
+    /**
+     * The subprotocols to offer, best first, with commas between them. NULL: none.
+     */
+    const char *subprotocols;
+    /**
+     * More headers for the request, such as Authorization.
+     */
+    ferrule_http_headers headers;
+    /**
+     * The TLS client for a wss:// URL. All zeroes: the process's own, with the default options.
+     */
+    ferrule_tls_client tls;
+} ferrule_websocket_client_options;
+
+/**
+ * Opens WebSockets to one URL, for any number of channels and engines.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_websocket_client;
+
+/**
+ * What a Close frame says.
+ */
+typedef struct {
+    /**
+     * 1005 if the frame had no code, and 1006 if there was no frame.
+     */
+    uint16_t code;
+    /**
+     * UTF-8, with a NUL after it. The peer may also have put NULs in it.
+     */
+    char reason[124];
+    size_t reason_len;
+} ferrule_websocket_close_frame;
 
 /**
  * A buffer's indexes and sizes at one moment.
@@ -3580,6 +3819,349 @@ ferrule_status ferrule_channel_tls_peer_certificate(ferrule_channel channel,
  * NULL. Only in the callback.
  */
 bool ferrule_message_is_tls_info(const ferrule_message *event);
+
+/**
+ * Whether the message is the one that follows the last piece of a streamed HTTP body. Only in the callback.
+ */
+bool ferrule_message_is_http_body_end(const ferrule_message *message);
+
+/**
+ * What a client writes to its channel to end a request from ferrule_http_start_call(). Any thread.
+ */
+ferrule_payload ferrule_payload_http_body_end(void);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_http_server_defaults(ferrule_http_server_options *options, size_t size);
+
+/**
+ * Adds "http", which passes on each request; see ferrule_message_http_request(). NULL means last for
+ * `place`, and the defaults for `options`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_http_server(ferrule_pipeline pipeline,
+                                                const ferrule_place *place,
+                                                const ferrule_http_server_options *options);
+
+/**
+ * The request that the message is, or NULL. To answer after the callback, keep it with
+ * ferrule_message_retain_object(). Only in the callback.
+ */
+const ferrule_http_request *ferrule_message_http_request(const ferrule_message *message);
+
+/**
+ * The request that the object is, borrowed until the handle is released. Releasing the last handle to an
+ * unanswered request answers it with a 500. Any thread.
+ */
+ferrule_status ferrule_object_http_request(ferrule_object object, const ferrule_http_request **request);
+
+/**
+ * The method, such as GET. Any thread.
+ */
+ferrule_bytes ferrule_http_request_method(const ferrule_http_request *request);
+
+/**
+ * The percent-decoded path, as UTF-8 with no NUL and no ".." segment. Any thread.
+ */
+ferrule_bytes ferrule_http_request_path(const ferrule_http_request *request);
+
+/**
+ * The path and the query as they were sent. Any thread.
+ */
+ferrule_bytes ferrule_http_request_target(const ferrule_http_request *request);
+
+/**
+ * The host and port that were asked for: those of a target that is a URL, or else the Host header.
+ * Any thread.
+ */
+ferrule_bytes ferrule_http_request_host(const ferrule_http_request *request);
+
+/**
+ * The gathered body; empty if bodies are streamed. Any thread.
+ */
+ferrule_bytes ferrule_http_request_body(const ferrule_http_request *request);
+
+/**
+ * The value of the first header with this name, in any case. Any thread.
+ */
+ferrule_bytes ferrule_http_request_header(const ferrule_http_request *request, const char *name);
+
+/**
+ * Calls `visit` for each header, in order. Any thread.
+ */
+ferrule_status ferrule_http_request_visit_headers(const ferrule_http_request *request,
+                                                  ferrule_http_pair_fn visit,
+                                                  void *user);
+
+/**
+ * The value of the first cookie with this name. Any thread.
+ */
+ferrule_bytes ferrule_http_request_cookie(const ferrule_http_request *request, const char *name);
+
+/**
+ * Copies the first decoded value with this name in the query into `text`, as ferrule_pipeline_dump() does
+ * its line. FERRULE_ERROR_NOT_FOUND if there is none, and FERRULE_ERROR_PROTOCOL if it holds NUL. Any thread.
+ */
+ferrule_status ferrule_http_request_query(const ferrule_http_request *request,
+                                          const char *name,
+                                          char *text,
+                                          size_t capacity,
+                                          size_t *needed);
+
+/**
+ * Calls `visit` for each decoded name and value in the query, in order. Any thread.
+ */
+ferrule_status ferrule_http_request_visit_query(const ferrule_http_request *request,
+                                                ferrule_http_pair_fn visit,
+                                                void *user);
+
+/**
+ * Whether it asks to switch protocols, and has no body. Any thread.
+ */
+bool ferrule_http_request_is_upgrade(const ferrule_http_request *request);
+
+/**
+ * The channel that it came on; its id is 0 for NULL. Any thread.
+ */
+ferrule_channel ferrule_http_request_channel(const ferrule_http_request *request);
+
+/**
+ * Answers a request with a whole body: bytes, text or a file. The response leaves once all earlier ones
+ * have. `ctx` is the running callback's, or NULL on any thread. `reason` is NULL for the usual status text.
+ * Everything is copied or shared. After FERRULE_ERROR_INVALID_ARGUMENT, as for CR or LF in a header,
+ * nothing has been sent.
+ */
+ferrule_status ferrule_http_respond(ferrule_ctx *ctx,
+                                    const ferrule_http_request *request,
+                                    int32_t status,
+                                    const char *reason,
+                                    ferrule_http_headers headers,
+                                    ferrule_payload body);
+
+/**
+ * Like ferrule_http_respond(), for a body that follows in pieces and ends with ferrule_http_finish(). It is
+ * chunked unless `headers` has a Content-Length. Any thread.
+ */
+ferrule_status ferrule_http_start(const ferrule_http_request *request,
+                                  int32_t status,
+                                  const char *reason,
+                                  ferrule_http_headers headers);
+
+/**
+ * Adds a copy of, or a reference to, bytes, text or a file to a started response. It never waits. Any thread.
+ */
+ferrule_status ferrule_http_write(const ferrule_http_request *request, ferrule_payload piece);
+
+/**
+ * Waits until the request is writable, and then does as ferrule_http_write(). After a timeout nothing has
+ * been written. Any thread but a loop's.
+ */
+ferrule_status ferrule_http_send(const ferrule_http_request *request,
+                                 ferrule_payload piece,
+                                 ferrule_millis timeout);
+
+/**
+ * Whether all earlier responses have been written, and the channel is writable. Any thread.
+ */
+bool ferrule_http_is_writable(const ferrule_http_request *request);
+
+/**
+ * A new promise that is kept when the request is writable, and fails if it never will be. Any thread.
+ */
+ferrule_status ferrule_http_writable(const ferrule_http_request *request, ferrule_promise *promise);
+
+/**
+ * Ends a started response. If it is shorter than its Content-Length, this fails and the channel closes.
+ * Any thread.
+ */
+ferrule_status ferrule_http_finish(const ferrule_http_request *request);
+
+/**
+ * Answers an upgrade with a 101 and `headers`, which must have Upgrade. Before it returns it calls `setup`
+ * to add the new protocol's handlers, and removes the HTTP server. The bytes after the request go on to
+ * those handlers. Any thread.
+ */
+ferrule_status ferrule_http_switch_protocols(const ferrule_http_request *request,
+                                             ferrule_http_headers headers,
+                                             ferrule_setup_fn setup,
+                                             void *user);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_http_client_defaults(ferrule_http_client_options *options, size_t size);
+
+/**
+ * Adds "http_client". `host` is copied for the Host header. NULL means last for `place`, and the defaults
+ * for `options`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_http_client(ferrule_pipeline pipeline,
+                                                const ferrule_place *place,
+                                                const char *host,
+                                                const ferrule_http_client_options *options);
+
+/**
+ * Sends a request through the channel's HTTP client, and gives a new promise of the response. `target` is
+ * the percent-encoded path with any query. The server cannot have seen a request that fails as
+ * FERRULE_ERROR_NOT_SENT or FERRULE_ERROR_OVERLOADED. Any thread.
+ */
+ferrule_status ferrule_http_call(ferrule_channel channel,
+                                 const char *method,
+                                 const char *target,
+                                 ferrule_http_headers headers,
+                                 ferrule_payload body,
+                                 ferrule_promise *promise);
+
+/**
+ * Like ferrule_http_call(), for a body that is then written to the channel in pieces, and ended by writing
+ * ferrule_payload_http_body_end(). Any thread.
+ */
+ferrule_status ferrule_http_start_call(ferrule_channel channel,
+                                       const char *method,
+                                       const char *target,
+                                       ferrule_http_headers headers,
+                                       ferrule_promise *promise);
+
+/**
+ * The status, such as 200; 0 for NULL. Any thread.
+ */
+int32_t ferrule_http_response_status(const ferrule_http_response *response);
+
+/**
+ * The status text. Any thread.
+ */
+ferrule_bytes ferrule_http_response_reason(const ferrule_http_response *response);
+
+/**
+ * The value of the first header with this name, in any case. Any thread.
+ */
+ferrule_bytes ferrule_http_response_header(const ferrule_http_response *response, const char *name);
+
+/**
+ * Calls `visit` for each header, in order. Any thread.
+ */
+ferrule_status ferrule_http_response_visit_headers(const ferrule_http_response *response,
+                                                   ferrule_http_pair_fn visit,
+                                                   void *user);
+
+/**
+ * The gathered body; empty if bodies are streamed. Any thread.
+ */
+ferrule_bytes ferrule_http_response_body(const ferrule_http_response *response);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_websocket_defaults(ferrule_websocket_options *options, size_t size);
+
+/**
+ * Lets the client in. `identity`, unless it is all zeroes, goes to ferrule_channel_authenticate().
+ * Gives FERRULE_ERROR_CLOSED if the client has gone, or the handshake has timed out. Any thread.
+ */
+ferrule_status ferrule_websocket_handshake_accept(ferrule_websocket_handshake handshake,
+                                                  ferrule_object identity);
+
+/**
+ * Answers with an HTTP status from 400 to 599, and closes. Any thread.
+ */
+ferrule_status ferrule_websocket_handshake_refuse(ferrule_websocket_handshake handshake, int status);
+
+/**
+ * The client's channel. Any thread.
+ */
+ferrule_status ferrule_websocket_handshake_channel(ferrule_websocket_handshake handshake,
+                                                   ferrule_channel *channel);
+
+/**
+ * A new handle to the same handshake, to answer it later. Any thread.
+ */
+ferrule_status ferrule_websocket_handshake_retain(ferrule_websocket_handshake handshake,
+                                                  ferrule_websocket_handshake *retained);
+
+/**
+ * Ends the handle. Any thread.
+ */
+ferrule_status ferrule_websocket_handshake_release(ferrule_websocket_handshake handshake);
+
+/**
+ * A new WebSocket server. NULL for either options means the defaults. Strings are copied. Any thread.
+ */
+ferrule_status ferrule_websocket_server_new(const ferrule_websocket_server_options *options,
+                                            const ferrule_websocket_options *websocket_options,
+                                            ferrule_websocket_server *server);
+
+/**
+ * Ends the handle. Channels that use the server go on. Any thread.
+ */
+ferrule_status ferrule_websocket_server_release(ferrule_websocket_server server);
+
+/**
+ * Adds all that a WebSocket port needs. The handlers after it hear the open event once a client has been
+ * let in, and then get whole messages. NULL means last for `place`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_websocket_server(ferrule_pipeline pipeline,
+                                                     const ferrule_place *place,
+                                                     ferrule_websocket_server server);
+
+/**
+ * Adds a handler that belongs after an HTTP server, and passes on all requests but this server's. At an
+ * upgrade, the HTTP server and all handlers after it are removed, and `setup` adds the WebSocket's, on the
+ * channel's loop. NULL means last for `place`. `user` is destroyed after the handler. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_websocket_upgrade(ferrule_pipeline pipeline,
+                                                      const ferrule_place *place,
+                                                      ferrule_websocket_server server,
+                                                      ferrule_setup_fn setup,
+                                                      void *user,
+                                                      ferrule_destructor destroy);
+
+/**
+ * A new WebSocket client for a ws:// or wss:// URL. NULL for either options means the defaults.
+ * Everything is copied. Any thread.
+ */
+ferrule_status ferrule_websocket_client_new(const char *url,
+                                            const ferrule_websocket_client_options *options,
+                                            const ferrule_websocket_options *websocket_options,
+                                            ferrule_websocket_client *client);
+
+/**
+ * Ends the handle. Channels that use the client go on. Any thread.
+ */
+ferrule_status ferrule_websocket_client_release(ferrule_websocket_client client);
+
+/**
+ * The URL's host and port, to connect to. Any thread.
+ */
+ferrule_status ferrule_websocket_client_address(ferrule_websocket_client client, ferrule_address *address);
+
+/**
+ * Adds the client's side of a WebSocket, with TLS for wss://. The handlers after it hear the open event, and
+ * a connect's promise is kept, once the server has agreed. NULL means last for `place`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_websocket_client(ferrule_pipeline pipeline,
+                                                     const ferrule_place *place,
+                                                     ferrule_websocket_client client);
+
+/**
+ * Like ferrule_channel_close(), with a code for the peer: from 1000 to 1003, 1007 to 1014, or 3000 to 4999.
+ * `reason`, unless NULL, has at most 123 bytes. Any thread.
+ */
+ferrule_status ferrule_websocket_close(ferrule_channel channel, uint16_t code, const char *reason);
+
+/**
+ * What the peer said as it closed; in on_closed there is always an answer. Gives FERRULE_ERROR_NOT_FOUND
+ * while the channel is open and the peer has said nothing. Any thread.
+ */
+ferrule_status ferrule_websocket_peer_close(ferrule_channel channel, ferrule_websocket_close_frame *close);
+
+/**
+ * Copies the agreed subprotocol, or "" for none, into `text`. If it is cut short, the status is
+ * FERRULE_ERROR_CAPACITY. `needed`, unless NULL, gets the size that holds it and its NUL. Any thread.
+ */
+ferrule_status ferrule_websocket_subprotocol(ferrule_channel channel,
+                                             char *text,
+                                             size_t capacity,
+                                             size_t *needed);
 
 /**
  * A new, empty buffer with room for `capacity` bytes, which never grows past `max_capacity`. Any thread.

@@ -20,5 +20,6 @@
 #include "ferrule/outbox.hpp"
 #include "ferrule/test_channel.hpp"
 #include "ferrule/tls.hpp"
+#include "ferrule/websocket.hpp"
 
 #endif

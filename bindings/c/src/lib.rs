@@ -78,6 +78,9 @@ mod tls;
 #[cfg(feature = "http")]
 mod http;
 
+#[cfg(feature = "websocket")]
+mod websocket;
+
 mod buffer;
 mod buffer_integers;
 mod leaks;

@@ -43,6 +43,7 @@ mod tls;
 mod udp;
 mod values;
 mod waiting;
+mod websocket;
 
 use pyo3::prelude::pymodule;
 
@@ -76,6 +77,7 @@ mod _native {
         timer::Timer,
         tls::tls,
         udp::udp,
+        websocket::websocket,
     };
 
     #[pyfunction]

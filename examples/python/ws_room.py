@@ -1,0 +1,30 @@
+"""A WebSocket at /ws that sends each message to every member, the sender too. Usage: ws_room.py [PORT]"""
+
+import signal
+import sys
+
+import ferrule
+from ferrule import websocket
+
+server = websocket.Server("/ws")
+room = ferrule.Group()
+
+
+class Member(ferrule.Handler):
+    def on_open(self, ctx: ferrule.Context) -> None:
+        room.add(ctx.channel)  # It leaves by itself when it closes.
+
+    def on_message(self, ctx: ferrule.Context, message: str | bytes) -> None:
+        room.broadcast(message)
+
+
+def setup(pipeline: ferrule.Pipeline) -> None:
+    pipeline.add(server, Member())
+
+
+with ferrule.Engine() as engine:
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signum, lambda *_: engine.request_stop())
+    listener = engine.listen("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 9000, setup)
+    print(f"listening on 127.0.0.1:{listener.port}", flush=True)
+    engine.wait()
