@@ -54,6 +54,7 @@ impl Chain {
                 _ => self.call(wire, index, phase, shown, |handler, cx| handler.decode(cx, shown)),
             };
             let error = match result {
+                Ok(0) if passed.bits() == Passed::RETRY.bits() => return Some(offset),
                 Ok(0) if passed.is_empty() => {
                     let need = wire.port.progress.need.max(shown.len() + 1);
                     if need <= room {

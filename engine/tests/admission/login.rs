@@ -173,3 +173,37 @@ fn a_long_frame_waits_for_a_login_that_is_being_checked() {
         drop(client);
     }
 }
+
+#[cfg(feature = "http")]
+#[test]
+fn an_http_head_has_room_and_a_body_waits_for_the_login() {
+    use ferrule::protocol::http::{Request, Server};
+
+    let server = Guarded::start("127.0.0.1:0", loops(1), limited(16), |pipeline| {
+        let answer = on_message(|cx, message| {
+            let request = Request::of(message).unwrap();
+            if request.path() == "/login" {
+                cx.channel().authenticate(Object::new("ada"))?;
+            }
+            request.response(200).send("done")
+        });
+        add!(pipeline, Server::new(Default::default())?, answer)
+    });
+    let post = |path: &str, cookie: usize, body: usize| {
+        let (cookie, body) = ("c".repeat(cookie), "b".repeat(body));
+        format!(
+            "POST {path} HTTP/1.1\r\nHost: h\r\nCookie: {cookie}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+    };
+    let answers = |requests: String| {
+        let mut client = server.dial();
+        client.write_all(requests.as_bytes()).unwrap();
+        client.shutdown(std::net::Shutdown::Write).unwrap();
+        String::from_utf8(read_all(&mut client)).unwrap().matches("done").count()
+    };
+    assert_eq!(answers(post("/", 8000, 16).repeat(3)), 3);
+    assert_eq!(answers(post("/", 1, 17)), 0);
+    assert_eq!(answers(post("/", 17_000, 0)), 0);
+    assert_eq!(answers(post("/login", 1, 16) + &post("/", 17_000, 5000)), 2);
+}

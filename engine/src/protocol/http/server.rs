@@ -18,6 +18,9 @@ use crate::{CloseReason, Context, Error, Handler, Interests, Message, Object, Ow
 /// Reading pauses while outstanding requests, or responses that wait for their turn, hold this much.
 const MOST_OUTSTANDING_BYTES: usize = 1 << 20;
 
+/// What a head may have under a listener's `login_max_frame`, which is meant for bodies.
+const HEAD_BEFORE_LOGIN: usize = 16 << 10;
+
 const LARGEST_KEPT_HEAD: usize = 16 << 10;
 const CUT_SHORT: Fault = Fault::malformed("the input ended inside the body");
 const FAILED: &str = "the request could not be answered";
@@ -372,6 +375,10 @@ impl Handler for Server {
             self.refuse(cx, fault, input);
             input.len()
         }))
+    }
+
+    fn login_allowance(&self) -> Option<usize> {
+        (!self.reading.is_body()).then_some(HEAD_BEFORE_LOGIN)
     }
 
     fn on_read_complete(&mut self, _: &mut Context<'_>) -> Result<()> {
