@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import HOST, ROOT, Recorder, channel_with, dial, receive, wait_until
+from support import HOST, ROOT, Calls, Recorder, channel_with, dial, receive, wait_until
 
 import ferrule
 from ferrule import codecs
@@ -39,6 +39,21 @@ def test_marks_decide_what_a_slow_peer_gets():
     assert repr(report).startswith(f"OutboxStats(queued_messages=4, queued_bytes={report.queued_bytes}, ")
     assert isinstance(dropped.error, ferrule.NotSentError)
     assert recover(test) == ["alarm", "fresh", "kept", "plain"]
+
+
+def test_a_callback_marks_what_it_writes():
+    def answer(ctx, line):
+        for message in ["plug", latest("key", line), latest("key", "text"), urgent(b"alarm")]:
+            ctx.write(message)
+        with pytest.raises(UnicodeEncodeError):
+            ctx.write(droppable("\ud800"))
+
+    test = channel_with(codecs.Lines(), Outbox(), Calls(answer), low_water_mark=1, high_water_mark=1)
+    test.receive(b"line\n")
+    assert test.take_sent() == b"plug\nline\ntext\nalarm\n"
+    test.set_send_window(0)
+    test.receive(b"line\n")
+    assert recover(test) == ["alarm", "text"]
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -68,6 +68,7 @@ pub extern "C" fn ferrule_ctx_write_payload(
     promise: Option<&mut ferrule_promise>,
 ) -> ferrule_status {
     with(ctx, |cx| match promise {
+        None if payload.is_marked() => payload.get_marked().and_then(|(mark, it)| cx.write_marked(mark, it)),
         None => cx.write(payload.get()?),
         Some(out) => cx.write_with_promise(payload.get()?).map(|sent| *out = sent.into()),
     })

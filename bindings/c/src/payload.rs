@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use ferrule::buffer::{AnyBuffer, BufferHandle};
-use ferrule::{Marked, Message, Object, Payload, Result};
+use ferrule::{Key, Mark, Marked, Message, Object, Payload, Result};
 
 use crate::boundary::{CText, bytes, invalid, required, unknown, utf8};
 use crate::buffer::ferrule_buffer;
@@ -66,7 +66,9 @@ impl<'a> ferrule_payload<'a> {
             MESSAGE => Checked::Message(*required("the payload's message", self.message)?),
             BUFFER => Checked::Buffer(BufferHandle::from_raw(self.handle).snapshot()?),
             OBJECT => Checked::Object(ferrule_object { id: self.handle }.get()?),
-            other if other & MARKS != 0 => Checked::Object(self.get_marked()?.into()),
+            _ if self.is_marked() => {
+                Checked::Object(self.get_marked().map(|(mark, it)| Marked::new(mark, it))?.into())
+            }
             other => return Err(unknown("payload's source", other)),
         })
     }
@@ -80,12 +82,15 @@ impl<'a> ferrule_payload<'a> {
         matches!(self.source & !MARKS, BYTES | TEXT)
     }
 
+    pub(crate) fn is_marked(self) -> bool {
+        self.source & MARKS != 0
+    }
+
     #[inline(never)]
-    fn get_marked(self) -> Result<Marked> {
-        let message = self.with_mark(0).get()?;
-        Ok(match self.source & MARKS {
-            DROPPABLE => Marked::droppable(message),
-            URGENT => Marked::urgent(message),
+    pub(crate) fn get_marked(self) -> Result<(Mark, Checked<'a>)> {
+        let mark = match self.source & MARKS {
+            DROPPABLE => Mark::Droppable,
+            URGENT => Mark::Urgent,
             _ => {
                 let key = match self.has_key_in_handle() {
                     true => ptr::with_exposed_provenance(self.handle as usize),
@@ -93,9 +98,10 @@ impl<'a> ferrule_payload<'a> {
                 };
                 let key = required("the payload's key", (!key.is_null()).then_some(key))?;
                 // SAFETY: C has named a string, which outlives the call that it gives the payload to.
-                Marked::latest(unsafe { CStr::from_ptr(key.cast()) }.to_bytes(), message)
+                Mark::Latest(Key::new(unsafe { CStr::from_ptr(key.cast()) }.to_bytes()))
             }
-        })
+        };
+        Ok((mark, self.with_mark(0).get()?))
     }
 
     pub(crate) fn object(self) -> Result<Object> {

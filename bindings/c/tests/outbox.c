@@ -54,8 +54,17 @@ static void marks_decide_what_a_slow_peer_gets(void) {
     finish();
 }
 
+static void answer_urgently(ferrule_ctx *ctx, const ferrule_message *message, void *state) {
+    (void)state;
+    FAILS(INVALID_ARGUMENT, ferrule_ctx_write_payload(ctx, ferrule_payload_latest(NULL, PAYLOAD("a")), NULL));
+    OK(ferrule_ctx_write_payload(ctx, ferrule_payload_urgent(ferrule_payload_message(message)), NULL));
+}
+
 static void a_bad_mark_is_refused_and_a_good_one_needs_no_outbox(void) {
-    OPEN(&SINK);
+    static const ferrule_handler URGENT = {.size = sizeof URGENT, .name = "urgent", .on_message = answer_urgently};
+    OPEN(&URGENT);
+    RECEIVE("echo");
+    SENT("echo");
     FAILS(INVALID_ARGUMENT, ferrule_channel_write_payload(channel, ferrule_payload_latest(NULL, PAYLOAD("a")), NULL));
     FAILS(INVALID_ARGUMENT,
           ferrule_channel_write_payload(channel, ferrule_payload_urgent((ferrule_payload){0}), NULL));

@@ -19,6 +19,7 @@ use crate::held::Held;
 use crate::idle::IdleTimes;
 use crate::interpreter::attached;
 use crate::message::{Outgoing, immutable_bytes, to_object, utf8_of};
+use crate::outbox::Marked;
 use crate::pipeline::Pipeline;
 use crate::promise::Promise;
 use crate::running::Thread;
@@ -276,6 +277,9 @@ fn write_text(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> Optio
 #[inline(never)]
 fn write_any(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> bool {
     let write = |py: Python<'_>| {
+        if let Some(result) = write_marked(context, message) {
+            return result.map_err(|error| error.restore(py)).is_ok();
+        }
         let converted = catch_panic(|| Ok(Outgoing::new(message))).or_raise(py).and_then(|it| it);
         converted
             .map_err(|error| error.restore(py))
@@ -283,6 +287,14 @@ fn write_any(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> bool {
     };
     // SAFETY: Python calls a method attached.
     unsafe { Python::attach_unchecked(write) }
+}
+
+/// `None` unless the message is marked, and its handler's callback is running.
+fn write_marked(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> Option<PyResult<()>> {
+    let (mark, message) = Marked::plain(message)?;
+    let message = Outgoing::new(message).ok()?;
+    live(context, |cx| catch_panic(|| cx.write_marked(mark.clone(), &message)))
+        .map(|it| it.or_raise(context.py()))
 }
 
 #[cold]

@@ -13,6 +13,7 @@ use crate::errors::OrRaise;
 use crate::held::Held;
 use crate::interpreter::attached;
 use crate::natives;
+use crate::outbox::Marked;
 use crate::thread_exit::guard_thread;
 
 impl Foreign for Held {
@@ -81,8 +82,10 @@ impl<'a> Outgoing<'a> {
             Self::Buffer(buffer.get().0.snapshot().or_raise(value.py())?)
         } else if is_bytes_like(value) {
             Self::Copied(immutable_bytes(value)?.into())
+        } else if let Ok(marked) = value.cast_exact::<Marked>() {
+            Self::Object(marked.get().to_object(value.py())?)
         } else {
-            Self::Object(crate::outbox::marked(value).unwrap_or_else(|| to_object(value)))
+            Self::Object(to_object(value))
         })
     }
 

@@ -1,6 +1,6 @@
 //! The outbox, its marks and figures, and timed batching.
 
-use ferrule::{Object, handlers};
+use ferrule::{Key, Mark, Object, handlers};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyInt, PyString};
@@ -33,39 +33,73 @@ macro_rules! handlers_with_only_options {
 handlers_with_only_options!(Outbox, Batching);
 
 #[pyclass(frozen, immutable_type, module = "ferrule.outbox")]
-pub struct Marked(ferrule::Marked);
+pub struct Marked(Content);
+
+enum Content {
+    /// `bytes` and `str` cannot change, so they need no copy yet.
+    Plain(Mark, Py<PyAny>),
+    Other(ferrule::Marked),
+}
+
+impl Marked {
+    fn new(mark: Mark, message: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(Self(if message.is_exact_instance_of::<PyBytes>() || message.is_exact_instance_of::<PyString>() {
+            Content::Plain(mark, message.clone().unbind())
+        } else {
+            Content::Other(ferrule::Marked::new(mark, Outgoing::new(message)?))
+        }))
+    }
+
+    /// The mark and the message, if a running callback can write them without a copy.
+    pub fn plain<'a, 'py>(value: &'a Bound<'py, PyAny>) -> Option<(&'a Mark, &'a Bound<'py, PyAny>)> {
+        match &value.cast_exact::<Self>().ok()?.get().0 {
+            Content::Plain(mark, message) => Some((mark, message.bind(value.py()))),
+            Content::Other(_) => None,
+        }
+    }
+
+    /// Only for what is written: as an event or as data, a marked message is an object like any other.
+    pub fn to_object(&self, py: Python<'_>) -> PyResult<Object> {
+        Ok(match &self.0 {
+            Content::Plain(mark, it) => {
+                ferrule::Marked::new(mark.clone(), Outgoing::new(it.bind(py))?).into()
+            }
+            Content::Other(marked) => marked.clone().into(),
+        })
+    }
+}
 
 #[pyfunction]
 #[pyo3(signature = (message, /))]
 fn droppable(message: &Bound<'_, PyAny>) -> PyResult<Marked> {
-    Ok(Marked(ferrule::Marked::droppable(Outgoing::new(message)?)))
+    Marked::new(Mark::Droppable, message)
 }
 
 #[pyfunction]
 #[pyo3(signature = (message, /))]
 fn urgent(message: &Bound<'_, PyAny>) -> PyResult<Marked> {
-    Ok(Marked(ferrule::Marked::urgent(Outgoing::new(message)?)))
+    Marked::new(Mark::Urgent, message)
 }
 
 #[pyfunction]
 #[pyo3(signature = (key, message, /))]
 fn latest(key: &Bound<'_, PyAny>, message: &Bound<'_, PyAny>) -> PyResult<Marked> {
-    let message = Outgoing::new(message)?;
-    Ok(Marked(if let Ok(text) = key.cast::<PyString>() {
-        ferrule::Marked::latest(text.to_str()?, message)
+    let key = if let Ok(text) = key.cast::<PyString>() {
+        Key::new(text.to_str()?)
     } else if let Ok(bytes) = key.cast::<PyBytes>() {
-        ferrule::Marked::latest(bytes.as_bytes(), message)
+        Key::new(bytes.as_bytes())
     } else if let Ok(number) = key.cast::<PyInt>() {
         // No text starts with this byte.
         let mut bytes = [0xff; 17];
         bytes[1..].copy_from_slice(&number.extract::<i128>()?.to_le_bytes());
-        ferrule::Marked::latest(bytes, message)
+        Key::new(bytes)
     } else {
         return Err(PyTypeError::new_err(format!(
             "a key must be str, bytes or int, not {}",
             key.get_type().name()?
         )));
-    }))
+    };
+    Marked::new(Mark::Latest(key), message)
 }
 
 #[pyclass(frozen, immutable_type, eq, get_all, module = "ferrule.outbox")]
@@ -102,9 +136,4 @@ impl OutboxStats {
 pub fn to_python<'py>(py: Python<'py>, object: &Object) -> Option<PyResult<Bound<'py, PyAny>>> {
     let stats = OutboxStats::from(*object.get::<handlers::OutboxStats>()?);
     Some(Bound::new(py, stats).map(Bound::into_any))
-}
-
-/// Only for what is written: as an event or as data, a marked message is an object like any other.
-pub fn marked(value: &Bound<'_, PyAny>) -> Option<Object> {
-    value.cast_exact::<Marked>().ok().map(|it| it.get().0.clone().into())
 }

@@ -4,9 +4,10 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use super::{Context, Message, OwnedMessage, Payload};
-use crate::Object;
+use super::context::Phase;
+use super::{Context, Message, OwnedMessage, Payload, Signals};
 use crate::buffer::Buffer;
+use crate::{Object, Result};
 
 /// What may become of a message in an [`Outbox`](crate::handlers::Outbox).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +25,12 @@ pub enum Mark {
 pub struct Key(SmallVec<[u8; 24]>);
 
 impl Key {
+    /// Copies the bytes.
+    #[inline]
+    pub fn new(bytes: impl AsRef<[u8]>) -> Self {
+        Self(SmallVec::from_slice(bytes.as_ref()))
+    }
+
     /// The bytes that it was made of.
     pub fn bytes(&self) -> &[u8] {
         &self.0
@@ -49,7 +56,7 @@ impl Marked {
 
     /// See [`Mark::Latest`].
     pub fn latest(key: impl AsRef<[u8]>, payload: impl Payload) -> Self {
-        Self::new(Mark::Latest(Key(SmallVec::from_slice(key.as_ref()))), payload)
+        Self::new(Mark::Latest(Key::new(key)), payload)
     }
 
     /// See [`Mark::Urgent`].
@@ -58,7 +65,7 @@ impl Marked {
     }
 
     /// The new mark takes the place of any that the payload has.
-    fn new(mark: Mark, payload: impl Payload) -> Self {
+    pub fn new(mark: Mark, payload: impl Payload) -> Self {
         let message = payload.with_parts(|parts| match parts {
             [only] => only.unmarked().keep(),
             _ => OwnedMessage::join(parts),
@@ -106,6 +113,20 @@ impl OwnedMessage {
 }
 
 impl Context<'_> {
+    /// [Writes](Self::write) `payload` as a [`Marked`] one, without a copy unless it has to wait.
+    pub fn write_marked(&mut self, mark: Mark, payload: impl Payload) -> Result<()> {
+        let may_wait = self.wire.signals.any(Signals::MAIL) || self.wire.port.guarded;
+        payload.with_parts(|parts| match parts {
+            [only] if only.object().is_none() && (!may_wait || self.phase == Phase::Outbound) => {
+                let outer = self.wire.port.mark.replace(mark);
+                self.emit_parts(parts);
+                self.wire.port.mark = outer;
+                Ok(())
+            }
+            _ => self.write(Marked::new(mark, &payload)),
+        })
+    }
+
     /// In `on_write`: takes the mark of the write that the message belongs to. Unless it is taken, it
     /// goes on with whatever the callback writes.
     #[inline]

@@ -96,6 +96,21 @@ fn without_an_outbox_a_mark_changes_nothing() {
 }
 
 #[test]
+fn a_callbacks_marks_hold_from_the_write_at_which_the_peer_falls_behind() {
+    let burst = on_message(|cx, _| {
+        (0..100).try_for_each(|it| cx.write_marked(Mark::Latest(Key::new("key")), format!("{it:1000}")))?;
+        cx.write("end")
+    });
+    let mut test = test_channel!(Lines::default(), Outbox::default(), burst);
+    test.set_send_window(Some(0));
+    test.receive(b"go\n");
+    test.set_send_window(None);
+    let lines = sent_lines(&mut test);
+    assert_eq!([lines[lines.len() - 2].trim(), &lines[lines.len() - 1]], ["99", "end"]);
+    assert!(lines.len() < 80 && lines.len() as u64 + OutboxStats::of(test.channel()).replaced == 101);
+}
+
+#[test]
 fn the_oldest_droppable_goes_and_its_promise_fails_as_not_sent() {
     let mut it = Stuck::holding(3);
     let (kept, first) = (it.write("kept"), it.write(Marked::droppable("1")));
