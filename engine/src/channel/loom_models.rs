@@ -10,7 +10,7 @@ use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
 use super::{Budget, Channel, Connection, ConnectionOptions, Home, Outcome, Readiness, Settings};
-use super::{Transport, TurnLimits, Workspace};
+use super::{Group, Transport, TurnLimits, Workspace};
 use crate::pipeline::{Executor, Job};
 use crate::sys::fork::Process;
 use crate::{Address, Context, Handler, Message, Object, Result};
@@ -291,6 +291,33 @@ fn loom_a_reply_under_a_hold_precedes_the_close_that_its_end_causes() {
         rig.receive(b"");
         rig.run_until(|rig| rig.peer.got_fin);
         worker.join().unwrap().unwrap();
+        rig.finish()
+    });
+}
+
+#[test]
+fn a_broadcast_that_races_with_a_cut_is_written_once_and_in_order() {
+    assert_outcomes(&["abw", "awb", "wab"], || {
+        let (mut rig, group) = (Rig::new(crate::on_message(|_, _| Ok(()))), Group::new());
+        group.add(&rig.channel).unwrap();
+        let sender = spawn(move || group.broadcast("a").and(group.broadcast("b")).unwrap());
+        let writer = rig.spawn(|channel| channel.write("w").unwrap());
+        rig.run_until(|rig| rig.peer.output.len() == 3);
+        sender.join().and(writer.join()).unwrap();
+        rig.finish()
+    });
+}
+
+#[test]
+fn a_member_that_leaves_keeps_what_came_before_and_gets_nothing_after() {
+    assert_outcomes(&["a.", "ab."], || {
+        let (mut rig, group) = (Rig::new(crate::on_message(|_, _| Ok(()))), Group::new());
+        group.add(&rig.channel).and(group.broadcast("a")).unwrap();
+        let theirs = group.clone();
+        let sender = spawn(move || theirs.broadcast("b").unwrap());
+        let leaver = rig.spawn(move |channel| group.remove(&channel).and(channel.write(".")).unwrap());
+        rig.run_until(|rig| rig.peer.output.contains(&b'.'));
+        sender.join().and(leaver.join()).unwrap();
         rig.finish()
     });
 }

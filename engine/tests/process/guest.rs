@@ -81,6 +81,34 @@ fn a_child_gets_errors_from_inherited_handles_and_harms_nothing() {
     }
 }
 
+#[test]
+fn a_child_can_use_no_inherited_group_or_registry() {
+    let _alone = alone();
+    let server = Server::start(no_handlers);
+    let (mut client, channel) = server.connect();
+    let mut both = Some((server.engine.group("room").unwrap(), Registry::new()));
+    both.iter().for_each(|(group, registry)| {
+        group.add(&channel).and(registry.register("key", &channel)).unwrap();
+    });
+    let in_child = || {
+        let (group, registry) = both.take().unwrap();
+        let kinds = [
+            kind(group.broadcast("from the child")),
+            kind(group.send("from the child", HOUR)),
+            kind(group.remove(&channel)),
+            kind(group.close_members()),
+            kind(Group::new().add(&channel)),
+            kind(server.engine.group("room")),
+            kind(registry.get("key")),
+            kind(Registry::new().register("key", &channel)),
+        ];
+        assert_eq!(kinds, [ErrorKind::Forked; 8]);
+    };
+    fork(in_child).assert_succeeds();
+    both.unwrap().0.broadcast("parent").unwrap();
+    assert_eq!(read_exactly(&mut client, 6), b"parent");
+}
+
 /// Forks inside a callback. The child returns into the engine; the parent waits until it has exited.
 fn fork_and_return() -> bool {
     // SAFETY: the other tests wait for their turn, and the child ends with its loop.

@@ -7,6 +7,7 @@ mod allocations;
 mod floor;
 mod guest;
 mod logging;
+mod long_lived;
 mod memory;
 #[cfg(feature = "tls")]
 mod tls;
