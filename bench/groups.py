@@ -132,11 +132,15 @@ def file(commands: dict[str, str]) -> None:
     with tempfile.NamedTemporaryFile() as source, contextlib.ExitStack() as stack:
         source.writelines([os.urandom(1 << 20)] * (FILE_SIZE >> 20))
         source.flush()
-        servers = {name: stack.enter_context(Server(it, "file", source.name)) for name, it in commands.items()}
+        servers = {
+            name: stack.enter_context(Server(it, "file", source.name)) for name, it in commands.items()
+        }
         before = {name: server.peak_mebibytes() for name, server in servers.items()}
         compare("a MiB of a 1 GiB file", servers, work, rounds=15, warm_up=5)
         for name, server in servers.items():
-            print(f"{name}: peak memory {before[name]:.1f} MiB before, {server.peak_mebibytes():.1f} MiB after")
+            print(
+                f"{name}: peak memory {before[name]:.1f} MiB before, {server.peak_mebibytes():.1f} MiB after"
+            )
 
 
 def main() -> None:

@@ -508,7 +508,7 @@ class Context:
     def end_handshake(self) -> None:
         """Lets the later handlers open, and their writes go out."""
     def idle_times(self) -> idle.IdleTimes:
-        """Inside a callback: how long the channel has been quiet. It asks the kernel, so call it in a timer."""
+        """Inside a callback: how long the channel has been quiet. It asks the kernel, so use a timer."""
     @property
     def seen(self) -> int:
         """Inside `decode`: how many bytes of `data` it has seen before. A search can go on from there."""
