@@ -257,6 +257,12 @@ impl Handler for LengthField {
         }
     }
 
+    fn framing(&self) -> Option<u64> {
+        let Format { is_prefix, uncounted, shape: Shape { width, little_endian }, .. } = *self.format;
+        let uncounted = i32::try_from(uncounted).ok().filter(|_| is_prefix)? as u32;
+        Some(u64::from(uncounted) << 32 | (width as u64) << 1 | u64::from(little_endian))
+    }
+
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         let format = &*self.format;
         if format.is_prefix && message.object().is_none() {

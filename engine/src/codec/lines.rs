@@ -101,6 +101,10 @@ impl Handler for Lines {
         });
     }
 
+    fn framing(&self) -> Option<u64> {
+        Some(self.options.crlf.into())
+    }
+
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         if message.object().is_some() {
             return cx.write(message);

@@ -49,6 +49,10 @@ impl Handler for Text {
         Ok(())
     }
 
+    fn framing(&self) -> Option<u64> {
+        Some(0)
+    }
+
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         cx.write(as_text(message).map_err(|error| unencodable(error.message()))?)
     }

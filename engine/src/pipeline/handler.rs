@@ -59,6 +59,13 @@ pub trait Handler: Any + Send {
         Interests::all() - Interests::DECODE - Interests::FILES
     }
 
+    /// For an encoder whose `on_write` only emits bytes, which depend on nothing but the message and this
+    /// number. Members of a group whose writers all have the same types and numbers share one encoding of
+    /// a burst of broadcasts, and so their `on_write` may not be called.
+    fn framing(&self) -> Option<u64> {
+        None
+    }
+
     /// The handler has joined the pipeline.
     fn on_added(&mut self, cx: &mut Context<'_>) -> Result<()> {
         Ok(())

@@ -276,3 +276,66 @@ fn of_connections_that_race_for_a_key_exactly_one_stays() {
     let open: Vec<_> = channels.into_iter().filter(Channel::is_open).collect();
     assert_eq!(open, [registry.get("id").unwrap().unwrap()]);
 }
+
+#[test]
+fn members_that_share_an_encoding_get_what_their_own_writes_would_give() {
+    let field = |width, little_endian, adjustment| {
+        LengthField::new(LengthFieldOptions { width, little_endian, adjustment, ..Default::default() })
+            .unwrap()
+    };
+    let crlf = || Lines::new(LinesOptions { crlf: true, ..Default::default() }).unwrap();
+    let make = |kind| match kind {
+        0 => test_channel!(echo()),
+        1 => test_channel!(field(4, false, 0)),
+        2 => test_channel!(field(4, true, 0)),
+        3 => test_channel!(field(4, false, -4)),
+        4 => test_channel!(field(3, false, 0)),
+        5 => test_channel!(crlf()),
+        6 => test_channel!(Lines::default(), Text::default()),
+        _ => test_channel!(field(4, false, 0), Lines::default()),
+    };
+    // Sizes that stay in the send buffer, that overflow it, and that are kept apart.
+    for (first, sizes) in
+        (0..8).flat_map(|first| [[0, 9, 30], [0, 9, 3000], [9, 9, 40_000]].map(|it| (first, it)))
+    {
+        let group = Group::new();
+        let kinds = (0..32).map(|index| (first + index / 4) % 8);
+        let mut pairs: Vec<_> = kinds.map(|kind| (make(kind), make(kind))).collect();
+        pairs.iter().for_each(|(member, _)| assert!(group.add(member.channel()).unwrap()));
+        for number in 0..90 {
+            let message = vec![b'!' + number as u8; sizes[(number / 6) % 3]];
+            let except = [number % 32, 32][usize::from(number % 32 % 4 == 1)];
+            group
+                .broadcast_except_id(&message, pairs.get(except).map_or(0, |it| it.0.channel().id()))
+                .unwrap();
+            let others = pairs.iter().enumerate().filter(|(index, _)| *index != except);
+            others.for_each(|(_, (_, twin))| twin.channel().write(&message).unwrap());
+        }
+        pairs.iter_mut().for_each(|(member, twin)| assert!(member.take_sent() == twin.take_sent()));
+    }
+}
+
+#[test]
+fn a_burst_is_encoded_once_and_a_message_that_is_refused_fails_for_everyone() {
+    struct Counted(Log);
+    impl Handler for Counted {
+        fn framing(&self) -> Option<u64> {
+            Some(0)
+        }
+        fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+            self.0.push(message.bytes().escape_ascii());
+            cx.write(message)
+        }
+    }
+    let (group, log) = (Group::new(), Log::default());
+    let mut members = [(); 3].map(|()| member(&group));
+    for test in &mut members {
+        test.channel().pipeline().add(Counted(log.clone())).unwrap();
+    }
+    ["a", "b", "c", "d", "two\nlines", "e"].iter().for_each(|line| group.broadcast(line).unwrap());
+    for test in &mut members {
+        assert_eq!(test.take_sent(), b"a\nb\nc\nd\n");
+        assert_eq!(test.take_error().unwrap().kind(), ErrorKind::Unencodable);
+    }
+    assert_eq!((log.count("a"), log.count("two")), (1, 3));
+}

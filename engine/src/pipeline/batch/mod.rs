@@ -1,9 +1,12 @@
 //! Messages that are written to many channels, and what encoders make of them.
 
+mod replay;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use self::replay::Recording;
 use super::context::Phase;
 use super::port::Wire;
 use super::{Chain, Context, HandlerId, Message, MessageKind, OwnedMessage, SHARE_FROM};
@@ -20,6 +23,8 @@ pub(crate) struct Batch {
     /// The addresses of the kept messages' bytes, sorted.
     kept_places: OnceLock<Vec<Range<usize>>>,
     encodings: Mutex<HashMap<EncodingKey, Buffer>>,
+    /// For the first two kinds of pipeline that write the batch.
+    recordings: [OnceLock<Recording>; 2],
 }
 
 /// The address and length of a message's bytes, whether they are text, and the encoder's key.
@@ -99,8 +104,9 @@ impl Chain {
     ) -> usize {
         wire.port.batch = Some(batch.clone());
         let mut cx = Context::new(&mut self.stages, wire.reborrow(), HandlerId::TAIL, Phase::Outbound);
-        let mut next = range.start;
-        for entry in &batch.entries[range] {
+        let mut next = batch.write_shared(&mut cx, range.clone(), channel_id);
+        let is_held_up = next > range.start && cx.wire.port.guarded;
+        for entry in &batch.entries[next..if is_held_up { next } else { range.end }] {
             if entry.except != channel_id {
                 cx.emit_parts(&[batch.message(entry)]);
             }
