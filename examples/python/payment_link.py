@@ -47,6 +47,7 @@ async def pay(link: Link, order_id: str, cents: int) -> Any:
             return await link.request({"id": order_id, "cents": cents}, timeout=5)
         except ferrule.NotSentError:
             print(f"{order_id}: not sent, trying again")
+            await asyncio.sleep(0.1)
         except ferrule.OutcomeUnknownError:
             print(f"{order_id}: outcome unknown, asking again")
 

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import gc
 import threading
 import weakref
@@ -129,6 +130,17 @@ async def test_tasks_await_replies_from_hosted_and_threaded_engines(engine):
             assert await asyncio.gather(*map(asker.request, lines)) == lines
             request = asker.request(b"twice")
             assert await asyncio.gather(*(asyncio.ensure_future(request) for _ in "ab")) == [b"twice"] * 2
+
+
+@on_both_loops
+async def test_repeating_a_refused_request_lets_the_loop_run(engine):
+    requests = by_first_byte(window=1, max_waiting=0)
+    async with aio.connect(HOST, serve(engine, Echo).port, codecs.Lines(), requests) as client:
+        first, reply = client.request(b"a"), None
+        while not reply:
+            with contextlib.suppress(NotSentError):
+                reply = await client.request(b"b")
+        assert (first.result(), reply) == (b"a", b"b")
 
 
 async def wait_for_reply(request):

@@ -14,4 +14,6 @@ def reply(request: Request) -> Generator[Any, None, Any]:
             # Before the cancellation travels on, so that whoever catches it finds the outcome.
             request.cancel()
             raise
+    elif request.error:
+        yield None  # Or a task that repeats a refused request would keep the loop from ever making room.
     return request.result()
