@@ -24,7 +24,7 @@ impl Context<'_> {
         let in_block = if buffer.is_some() { size } else { 0 };
         let apart = ENTRY_SIZE + size - in_block;
         let budget = &channel.settings().budget;
-        channel.state().extras().queued += in_block + apart;
+        channel.state().extras().kept += in_block + apart;
         budget.adjust(0, apart);
         Counted { _block: buffer.map(|buffer| budget.charge(buffer)), channel, in_block, apart }
     }
@@ -33,7 +33,7 @@ impl Context<'_> {
 impl Drop for Counted {
     fn drop(&mut self) {
         let Ok(mut locked) = self.channel.lock() else { return std::mem::forget(self._block.take()) };
-        locked.state.extras().queued -= self.in_block + self.apart;
+        locked.state.extras().kept -= self.in_block + self.apart;
         self.channel.settings().budget.adjust(self.apart, 0);
     }
 }

@@ -89,6 +89,8 @@ pub(super) struct Extras {
     pub(super) standing: Option<Box<Standing>>,
     /// What the channel's message queues hold.
     pub(super) queued: usize,
+    /// What its handlers keep of postponed writes.
+    pub(super) kept: usize,
     pub(super) queue_pauses: QueuePauses,
 }
 
@@ -307,7 +309,8 @@ impl Channel {
     pub(super) fn held_bytes(&self) -> (usize, bool) {
         let state = self.state();
         let in_mail = state.mail.as_ref().map_or(0, |mail| mail.cost.max(mail.charged));
-        let (queued, in_files) = state.extras.as_ref().map_or((0, 0), |it| (it.queued, it.file_bytes));
+        let (queued, in_files) =
+            state.extras.as_ref().map_or((0, 0), |it| (it.queued + it.kept, it.file_bytes));
         let held =
             state.draining - in_files + queued + in_mail + self.0.inbound_bytes.load(Ordering::Relaxed);
         (held, state.phase >= Phase::Aborting)

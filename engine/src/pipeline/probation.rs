@@ -76,6 +76,7 @@ impl Chain {
                         .inspect(|it| it.set_taken(id, if is_gathering { taken + used } else { 0 }));
                     self.forward(wire, index + 1, passed, input, shown);
                     wire.port.count_messages(1);
+                    wire.port.count_frames(index, usize::from(!passed.is_empty()));
                     (offset, seen) = (offset + used, 0);
                     continue;
                 }
