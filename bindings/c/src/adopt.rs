@@ -16,7 +16,7 @@ use crate::status::{FERRULE_OK, ferrule_status};
 use crate::user_data::{UserData, ferrule_destructor};
 
 /// Like ferrule_engine_listen(), on a TCP or Unix socket that listens already: one from systemd, or from a
-/// parent that forks its workers. Of `options`, only own_loop applies.
+/// parent that forks its workers. The socket's own options and backlog stay as they are.
 ///
 /// The engine takes a copy of `descriptor`, which stays the caller's to close, and makes the socket
 /// non-blocking for all who share it. Closing the listener closes only that copy. Any thread.

@@ -171,7 +171,7 @@ impl Engine {
     }
 
     /// Like [`listen_with`](Self::listen_with), on a socket that is listening already: one from systemd,
-    /// or from a parent that forks its workers. Of `options`, only `own_loop` applies.
+    /// or from a parent that forks its workers. The socket's own options and backlog stay as they are.
     ///
     /// The engine takes a copy of the descriptor, and makes the socket non-blocking for all who share it.
     /// Closing the listener closes only that copy, so others go on accepting.

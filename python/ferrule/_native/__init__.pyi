@@ -131,7 +131,7 @@ class Engine:
         options: ListenerOptions | None = None,
         connection: ConnectionOptions | None = None,
     ) -> Listener:
-        """Like `listen`, on a socket that is listening already. Of `options`, only `own_loop` applies.
+        """Like `listen`, on a socket that is listening already. Its own options and backlog stay as they are.
 
         The engine takes a copy of the descriptor, and makes the socket non-blocking for all who share it.
         Closing the listener closes only that copy, so others go on accepting.
