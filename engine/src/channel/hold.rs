@@ -59,8 +59,10 @@ impl Channel {
     }
 
     /// Each label in use, with its number of holds.
-    pub(super) fn labelled_holds(&self) -> Vec<(Cow<'static, str>, usize)> {
-        self.state()
+    pub fn labelled_holds(&self) -> Vec<(Cow<'static, str>, usize)> {
+        let Ok(locked) = self.lock() else { return Vec::new() };
+        locked
+            .state
             .extras
             .as_ref()
             .and_then(|it| Some(it.labels.as_ref()?.counts.clone()))

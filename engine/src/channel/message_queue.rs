@@ -27,6 +27,7 @@ const IDLE_CAPACITY: usize = 4;
 /// closed or aborted that: such a close delivers no more messages, here as elsewhere.
 pub struct MessageQueue<T> {
     place: ContextHandle,
+    label: Option<&'static str>,
     state: Mutex<State<T>>,
 }
 
@@ -48,11 +49,18 @@ struct Entry<T> {
 
 // Guards and items are dropped outside the lock: the former wake the loop, which may call the host.
 impl<T> MessageQueue<T> {
-    /// An empty queue for the handler at `place`.
+    /// An empty queue for the handler at `place`. A drain does not wait for its consumer.
     pub fn new(place: ContextHandle) -> Self {
         let state =
             State { entries: VecDeque::new(), cost: 0, charged: 0, is_busy: false, hold: None, pause: None };
-        Self { place, state: Mutex::new(state) }
+        Self { place, label: None, state: Mutex::new(state) }
+    }
+
+    /// Like [`new`](Self::new), for a consumer that replies: its hold has a [label](super::Channel::hold_for).
+    pub fn labelled(place: ContextHandle, label: &'static str) -> Self {
+        let mut queue = Self::new(place);
+        queue.label = Some(label);
+        queue
     }
 
     /// Adds a message of `size` bytes. Returns true if the consumer was idle, and has to be woken.
@@ -82,7 +90,8 @@ impl<T> MessageQueue<T> {
         }
         let was_idle = !std::mem::replace(&mut state.is_busy, true);
         if was_idle {
-            state.hold = self.place.channel().hold().ok();
+            let channel = self.place.channel();
+            state.hold = self.label.map_or_else(|| channel.hold(), |label| channel.hold_for(label)).ok();
         }
         if state.cost >= PAUSE_AT && state.pause.is_none() {
             drop(state);

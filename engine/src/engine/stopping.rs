@@ -59,7 +59,7 @@ impl Engine {
     ///
     /// After the [`unready_period`](crate::EngineOptions::unready_period) the listeners close, and the
     /// accepted channels [drain](crate::Channel::drain). Those that were connected from here follow when that
-    /// work is done, since it may need them. What is left after `timeout` is logged, reported and cut.
+    /// work is done, since it may need them, or new ones. What is left after `timeout` is logged, reported and cut.
     pub fn request_stop(&self, timeout: Duration) -> Result<()> {
         let timeout = timeout.min(LONGEST_TIME);
         let (deadline, delay) = (Instant::now() + timeout, self.options.unready_period.min(timeout / 2));

@@ -1,6 +1,7 @@
 //! Joins two channels, as a proxy does: a relay at each tail writes to the other channel.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use crate::options::invalid;
 use crate::{Channel, CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Message, Result};
@@ -8,12 +9,17 @@ use crate::{Channel, CloseReason, Context, Error, ErrorKind, Handler, Hold, Inte
 /// The relay's name in both pipelines.
 const NAME: &str = "join";
 
+/// A relay cannot see where a transfer ends, so a drain takes this much silence for its end.
+const QUIET: Duration = Duration::from_secs(1);
+
 impl Channel {
     /// Writes every message that reaches this channel's tail to `other`, and the other way round.
     ///
     /// Each is paused while the other is unwritable, and the end of one's input half-closes the other.
     /// When one closes cleanly so does the other; any other end, such as a reset or a failed connect,
     /// aborts it. They may be on different loops, and may still be connecting.
+    ///
+    /// A drain waits until no byte has moved for a second, and aborts both if its time runs out first.
     ///
     /// It fails, and changes nothing, if either is closing or is joined already.
     ///
@@ -58,17 +64,29 @@ struct Relay {
     hold: Option<Hold>,
     /// `from` ends by a close and not by an abort, which a user's code does not tell.
     is_closing: bool,
+    /// During a drain, for as long as bytes move.
+    transfer: Option<Box<Hold>>,
 }
 
 impl Relay {
     fn new(from: &Channel, to: &Channel) -> Self {
-        Self { from: from.clone(), to: to.clone(), hold: to.hold().ok(), is_closing: false }
+        Self { from: from.clone(), to: to.clone(), hold: to.hold().ok(), is_closing: false, transfer: None }
     }
 
     fn pause_until_there_is_room(&self) -> Result<()> {
         let Ok(room) = self.to.writable() else { return Ok(()) };
         let pause = self.from.pause_guard()?;
         room.on_done(move |_| drop(pause))
+    }
+
+    fn watch_transfer(&mut self, cx: &mut Context<'_>) {
+        let idle = cx.idle_times();
+        match QUIET.saturating_sub(idle.read.min(idle.write)) {
+            // Bytes that wait for a slow peer have more behind them.
+            Duration::ZERO if self.from.is_writable() => self.transfer = None,
+            Duration::ZERO => cx.wake_after(QUIET),
+            left => cx.wake_after(left),
+        }
     }
 
     fn is_clean(&self, reason: &CloseReason) -> bool {
@@ -110,8 +128,28 @@ impl Handler for Relay {
         Ok(())
     }
 
-    fn on_closing(&mut self, _: &mut Context<'_>) -> Result<()> {
+    fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.transfer = Some(Box::new(self.from.hold_for_input("proxied transfer")?));
+        self.watch_transfer(cx);
+        Ok(())
+    }
+
+    fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.transfer.is_some() {
+            self.watch_transfer(cx);
+        }
+        Ok(())
+    }
+
+    fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.is_closing = !self.from.is_open();
+        if let Some(reason @ (CloseReason::Drained | CloseReason::EngineStopped)) = cx.closing_reason()
+            && self.transfer.is_some()
+            && self.to.is_open()
+        {
+            // FIN would pass for the end of a whole stream.
+            let _ = (self.to.abort_with(reason.clone()), self.from.abort_with(reason));
+        }
         Ok(())
     }
 }

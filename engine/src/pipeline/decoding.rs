@@ -184,13 +184,22 @@ impl Chain {
 
     /// Since when the oldest unfinished frame has been so. Time counts only while the channel `is_reading`.
     pub(crate) fn time_unfinished_frames(&mut self, now: Instant, is_reading: bool) -> Option<Instant> {
-        let gaps = self.stages.iter_mut().filter_map(|stage| stage.waiting.as_deref_mut());
-        let times = gaps.filter_map(|gap| {
-            let is_unfinished = is_reading && !gap.undecoded.is_empty() && !gap.can_decode();
-            gap.unfinished_since = is_unfinished.then(|| gap.unfinished_since.unwrap_or(now));
-            gap.unfinished_since
+        let time = |since: &mut Option<Instant>, is_unfinished: bool| {
+            *since = (is_reading && is_unfinished).then(|| since.unwrap_or(now));
+            *since
+        };
+        let times = self.stages.iter_mut().flat_map(|stage| {
+            let carried = stage.waiting.as_deref_mut().and_then(|gap| {
+                let is_unfinished = !gap.undecoded.is_empty() && !gap.can_decode();
+                time(&mut gap.unfinished_since, is_unfinished)
+            });
+            [carried, stage.handler.frame_clock().and_then(|since| time(since, true))]
         });
-        times.min()
+        times.flatten().min()
+    }
+
+    pub(crate) fn is_gathering_a_frame(&mut self) -> bool {
+        self.stages.iter_mut().any(|stage| stage.handler.frame_clock().is_some())
     }
 
     /// After the peer's FIN: gives the first decoder that has bytes left a last look, and reports

@@ -94,6 +94,12 @@ pub trait Handler: Any + Send {
         None
     }
 
+    /// For a decoder that takes the bytes of an unfinished message and keeps them itself: a place that starts
+    /// as `None` and ends with that message, where the channel times it for its `frame_timeout`.
+    fn frame_clock(&mut self) -> Option<&mut Option<std::time::Instant>> {
+        None
+    }
+
     /// A message has arrived.
     fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         cx.pass(message);

@@ -55,7 +55,7 @@ impl EventLoop {
     ) -> Result<Connecting> {
         let address = address.into_address()?;
         options.validate()?;
-        self.0.common.check_running()?;
+        self.0.common.check_may_connect()?;
         Ok(self.start(self.new_channel(address, options, false, false), None, None, setup))
     }
 

@@ -41,6 +41,8 @@ pub(crate) struct Common {
     pub(crate) is_told_to_stop: AtomicBool,
     /// The time for which it serves on after that has passed.
     pub(crate) is_stopping: AtomicBool,
+    /// The work of its accepted channels has ended too, so nothing needs a new connection any more.
+    pub(super) is_past_connecting: AtomicBool,
     pub(super) limits: Limits,
     pub(super) descriptor_floor: RawFd,
     pub(super) resolver: Arc<Resolver>,
@@ -65,6 +67,7 @@ impl Common {
             is_marked_ready: AtomicBool::new(true),
             is_told_to_stop: AtomicBool::new(false),
             is_stopping: AtomicBool::new(false),
+            is_past_connecting: AtomicBool::new(false),
             limits,
             descriptor_floor,
         })
@@ -74,10 +77,15 @@ impl Common {
         self.is_marked_ready.load(Ordering::Acquire) && !self.is_told_to_stop.load(Ordering::Acquire)
     }
 
-    /// Whether new sockets may still be made.
+    /// Whether new work may still be taken on.
     pub(crate) fn check_running(&self) -> Result<()> {
         self.process.check()?;
         if self.is_stopping.load(Ordering::Acquire) { Err(stopped()) } else { Ok(()) }
+    }
+
+    pub(super) fn check_may_connect(&self) -> Result<()> {
+        self.process.check()?;
+        if self.is_past_connecting.load(Ordering::Acquire) { Err(stopped()) } else { Ok(()) }
     }
 }
 
@@ -138,9 +146,9 @@ impl EventLoop {
         crate::Promise::on_loop(self.0.clone(), None)
     }
 
-    /// Fails once the engine has been told to stop, and in a forked child.
+    /// Fails once a stopping engine makes no more connections, and in a forked child.
     pub fn check_running(&self) -> Result<()> {
-        self.0.common.check_running()
+        self.0.common.check_may_connect()
     }
 
     /// Fails in a forked child, which must not take a lock that it shares with this loop.

@@ -59,6 +59,11 @@ impl Stop {
     pub(super) fn has_begun(&self) -> bool {
         self.stage != Stage::Serving
     }
+
+    /// Whether it is too late for a channel of this kind.
+    pub(super) fn has_drained(&self, channel: &Channel) -> bool {
+        self.stage == Stage::DrainingAll || self.has_begun() && channel.settings().accepted
+    }
 }
 
 impl EventLoop {
@@ -96,6 +101,9 @@ impl Reactor {
         }
         let may_go_on = stop.accepted_work.strong_count() == 0 || stop.drain.close_at <= now;
         if stop.stage == Stage::DrainingAccepted && may_go_on {
+            if self.common.is_told_to_stop.load(Ordering::Acquire) && !self.only_accepts {
+                self.common.is_past_connecting.store(true, Ordering::Release);
+            }
             self.drain_channels(&stop.drain, false);
             stop.stage = Stage::DrainingAll;
         }

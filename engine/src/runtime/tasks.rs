@@ -47,7 +47,11 @@ impl Reactor {
                     self.insert(Entry::Open(connection, Some(socket)), Readiness::WRITABLE);
                 }
             }
-            Task::Connect(connector) if is_stopping => connector.fail(stopped()),
+            Task::Connect(connector)
+                if self.stop.as_ref().is_some_and(|it| it.has_drained(&connector.channel)) =>
+            {
+                connector.fail(stopped());
+            }
             Task::Connect(mut connector) => {
                 let slot = self.entries.vacant_key();
                 connector.channel.attach(slot as u32);

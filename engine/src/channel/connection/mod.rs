@@ -220,7 +220,8 @@ impl Visit<'_> {
         self.io.send_gathered(self.port);
         let held = self.chain.held_bytes();
         self.account_inbound(held);
-        self.is_quiet(Flags::empty()) && (held == 0 || self.io.settings().options.frame_timeout.is_none())
+        let is_untimed = self.io.settings().options.frame_timeout.is_none();
+        self.is_quiet(Flags::empty()) && (is_untimed || held == 0 && !self.chain.is_gathering_a_frame())
     }
 
     /// Whether the channel is open with no mail, no backlog and nothing else afoot but `allowed`.

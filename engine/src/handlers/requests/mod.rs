@@ -137,9 +137,7 @@ impl Handler for Requests {
     fn on_error(&mut self, cx: &mut Context<'_>, error: &Error) -> Result<()> {
         // The write's promise may fail only after this callback.
         let table = self.table.clone();
-        let (now, completer) = cx.channel().promise();
-        completer.complete(Ok(()));
-        now.on_done(move |_| table.end_failed_writes())?;
+        after_this_event(cx, move || table.end_failed_writes())?;
         Err(error.clone())
     }
 
@@ -154,6 +152,13 @@ impl Handler for Requests {
         with_attached(cx.channel(), |it| it.has_input_ended.store(true, Ordering::Release))?;
         self.table.end("the peer ended its side");
         Ok(())
+    }
+
+    fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.table.guard_replies();
+        // The later handlers may still say goodbye with a request.
+        let table = self.table.clone();
+        after_this_event(cx, move || table.wind_down())
     }
 
     fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
@@ -187,6 +192,12 @@ impl Drop for Requests {
         };
         self.table.end("the requests handler was removed");
     }
+}
+
+fn after_this_event(cx: &Context<'_>, job: impl FnOnce() + Send + 'static) -> Result<()> {
+    let (now, completer) = cx.channel().promise();
+    completer.complete(Ok(()));
+    now.on_done(move |_| job())
 }
 
 fn with_attached<R>(channel: &Channel, visit: impl FnOnce(&Attached) -> R) -> Result<Option<R>> {

@@ -14,7 +14,7 @@ use super::syntax::{HOST, is_all};
 use super::{BodyEnd, ClientOptions, ClientResponse, Fault, head};
 use crate::buffer::Buffer;
 use crate::options::{Options, invalid};
-use crate::{CloseReason, Context, Error, ErrorKind, Handler, Interests, Message, Object, Result};
+use crate::{CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Message, Object, Result};
 
 /// The client's side of HTTP/1.1. It sends each [`ClientRequest`](super::ClientRequest) at once, without
 /// waiting for earlier responses. After a 101 it leaves the pipeline. A clone starts afresh.
@@ -27,6 +27,8 @@ pub struct Client {
     writing: Option<BodyWriter>,
     /// One side has said that the connection ends.
     is_spent: bool,
+    /// During a drain, while any call waits.
+    hold: Option<Box<Hold>>,
 }
 
 fn call_in(object: &Object) -> &Call {
@@ -44,7 +46,7 @@ impl Client {
     }
 
     fn with(settings: Arc<(String, ClientOptions)>) -> Self {
-        Self { settings, waiting: VecDeque::new(), reading: None, writing: None, is_spent: false }
+        Self { settings, waiting: VecDeque::new(), reading: None, writing: None, is_spent: false, hold: None }
     }
 
     fn options(&self) -> &ClientOptions {
@@ -164,6 +166,7 @@ impl Client {
     fn end_response(&mut self) {
         self.reading = None;
         self.waiting.pop_front();
+        self.hold.take_if(|_| self.waiting.is_empty());
         self.waiting.shrink_to(self.waiting.len() * 4);
     }
 
@@ -171,7 +174,7 @@ impl Client {
     #[cold]
     fn fail(&mut self, error: &Error) {
         let lost = || Error::new(ErrorKind::OutcomeUnknown, format!("an earlier request failed: {error}"));
-        (self.reading, self.is_spent) = (None, true);
+        (self.reading, self.is_spent, self.hold) = (None, true, None);
         for (index, call) in std::mem::take(&mut self.waiting).iter().enumerate() {
             if let Some(completer) = &call_in(call).completer {
                 let is_own = index == 0 || error.kind() == ErrorKind::OutcomeUnknown;
@@ -262,6 +265,14 @@ impl Handler for Client {
         let (error, is_cut_short) = (unanswered("the server closed the connection"), self.reading.is_some());
         self.fail(&error);
         if is_cut_short && is_streamed { Err(error) } else { Ok(()) }
+    }
+
+    fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.is_spent = true;
+        if !self.waiting.is_empty() {
+            self.hold = Some(Box::new(cx.channel().hold_for_input("HTTP response")?));
+        }
+        Ok(())
     }
 
     fn on_closed(&mut self, _: &mut Context<'_>, reason: &CloseReason) -> Result<()> {

@@ -418,9 +418,23 @@ impl Handler for Server {
         request.is_some_and(|request| request.answer_and_close(cx, 500, FAILED, reason).is_ok())
     }
 
+    fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.settle();
+        let end = self.passed + u64::from(matches!(self.reading, Reading::Gathered(_)));
+        // An upgrade's response must not say that the connection ends.
+        if self.turns.as_ref().map_or(0, |it| it.turn()) < end && !matches!(self.reading, Reading::Upgrade) {
+            self.turns(cx).close_after(end - 1);
+            if self.reading.is_body() {
+                self.turns(cx).read_until(end);
+            }
+        }
+        Ok(())
+    }
+
     fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
         if self.turns.as_ref().is_some_and(|turns| turns.shut()) && self.is_owing() {
-            cx.emit(closing_response(500, FAILED, false));
+            let status = if cx.channel().is_draining() { 503 } else { 500 };
+            cx.emit(closing_response(status, FAILED, false));
         }
         Ok(())
     }

@@ -20,6 +20,8 @@ pub(super) const CONTINUE: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
 /// A streamed response that ignores backpressure before its turn may park this much.
 const MOST_PARKED: usize = 16 << 20;
 
+const LABEL: &str = "HTTP request";
+
 pub(super) struct Turns {
     /// The server's place, from which everything is written.
     pub(super) place: ContextHandle,
@@ -175,11 +177,21 @@ impl Turns {
         Ok(room)
     }
 
-    /// Keeps the peer's half-close from closing the channel before `turn`.
+    /// Keeps the peer's half-close, and a drain, from closing the channel before `turn`.
     pub(super) fn hold_until(&self, turn: u64) {
         if let Some(mut state) = self.lock().ok().filter(|_| self.turn() < turn) {
-            let hold = state.hold.take().map(|(_, hold)| hold).or_else(|| self.channel().hold().ok());
+            let hold =
+                state.hold.take().map(|(_, hold)| hold).or_else(|| self.channel().hold_for(LABEL).ok());
             state.hold = hold.map(|hold| (turn, hold));
+            self.unlock(state);
+        }
+    }
+
+    /// Lets a draining channel go on reading until `turn`.
+    pub(super) fn read_until(&self, turn: u64) {
+        let hold = self.channel().hold_for_input(LABEL).ok();
+        if let Some(mut state) = self.lock().ok().filter(|_| self.turn() < turn) {
+            let _earlier = std::mem::replace(&mut state.hold, hold.map(|hold| (turn, hold)));
             self.unlock(state);
         }
     }
@@ -314,7 +326,8 @@ impl Turns {
 
     fn end(&self, ending: Ending) {
         let _ = match ending {
-            Ending::NextTurn if self.turn() < self.last() => Ok(()),
+            // A drain closes with a reason of its own, once the last hold has ended.
+            Ending::NextTurn if self.turn() < self.last() || self.channel().is_draining() => Ok(()),
             Ending::NextTurn => self.channel().close(),
             Ending::Close(reason) => self.channel().close_with(reason),
             Ending::Abort(reason) => self.channel().abort_with(reason),

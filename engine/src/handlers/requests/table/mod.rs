@@ -16,9 +16,10 @@ use super::request::{Ticket, not_sent};
 use super::{Request, RequestId, RequestsOptions};
 use crate::options::{LONGEST_TIME, invalid};
 use crate::sync::{Mutex, MutexGuard};
-use crate::{Channel, ContextHandle, Message, OwnedMessage, ReadAhead, Result, Timer, log};
+use crate::{Channel, ContextHandle, Hold, Message, OwnedMessage, ReadAhead, Result, Timer, log};
 
 const TOO_LATE: &str = "its time ran out";
+const LABEL: &str = "awaited replies";
 
 pub(super) struct Table {
     pub(super) channel: Channel,
@@ -42,6 +43,10 @@ struct State {
     alarm: Option<Instant>,
     timer: Option<Timer>,
     read_ahead: Option<ReadAhead>,
+    /// During a drain, while any request is live.
+    hold: Option<Hold>,
+    /// Only other work that the drain waits for may make requests, or it would never end.
+    is_winding_down: bool,
     /// Why no more requests are taken.
     refusal: Option<String>,
 }
@@ -85,9 +90,13 @@ impl Table {
         let ticket = Ticket::new(id, now + timeout.min(LONGEST_TIME), completer);
         let request = Request::new(promise, ticket.clone(), self);
 
+        let is_draining = self.channel.is_draining();
+        let is_unneeded = is_draining && self.channel.labelled_holds().iter().all(|(it, _)| it == LABEL);
+
         let mut state = self.state.lock();
         let goes_now = state.waiting.is_empty() && !state.is_draining && self.has_room(&state);
-        if let Some(why) = self.refusal(&state, goes_now, timeout) {
+        let too_late = (is_unneeded && state.is_winding_down).then(|| "the channel is draining".into());
+        if let Some(why) = self.refusal(&state, goes_now, timeout).or(too_late) {
             drop(state);
             ticket.fail(why);
             return Ok(request);
@@ -113,11 +122,11 @@ impl Table {
         if is_earliest {
             state.alarm = Some(ticket.deadline);
         }
-        let needs_read_ahead = state.read_ahead.is_none();
+        let needs_guards = state.read_ahead.is_none() || state.hold.is_none() && self.channel.is_draining();
         drop(state);
 
-        if needs_read_ahead {
-            self.read_ahead();
+        if needs_guards {
+            self.guard_replies();
         }
         if goes_now {
             self.write(&ticket, message);
@@ -160,12 +169,19 @@ impl Table {
         }
     }
 
-    fn read_ahead(&self) {
-        let mut guard = self.channel.read_ahead(self.options.read_ahead).ok();
+    /// Keeps full queues, and a drain, from holding back the replies.
+    pub(super) fn guard_replies(&self) {
+        let mut read_ahead = self.channel.read_ahead(self.options.read_ahead).ok();
+        let mut hold = self.channel.is_draining().then(|| self.channel.hold_for_input(LABEL).ok()).flatten();
         let mut state = self.state.lock();
-        if !state.live.is_empty() && state.read_ahead.is_none() {
-            state.read_ahead = guard.take();
+        if !state.live.is_empty() {
+            state.read_ahead = state.read_ahead.take().or_else(|| read_ahead.take());
+            state.hold = state.hold.take().or_else(|| hold.take());
         }
+    }
+
+    pub(super) fn wind_down(&self) {
+        self.state.lock().is_winding_down = true;
     }
 
     pub(super) fn send_waiting(self: &Arc<Self>) {
@@ -193,9 +209,9 @@ impl Table {
             state = self.state.lock();
             state.is_draining = false;
         }
-        let read_ahead = if state.live.is_empty() { state.read_ahead.take() } else { None };
+        let guards = state.live.is_empty().then(|| (state.read_ahead.take(), state.hold.take()));
         drop(state);
-        drop(read_ahead);
+        drop(guards);
         expired.into_iter().for_each(|(ticket, _)| _ = ticket.fail(TOO_LATE));
     }
 

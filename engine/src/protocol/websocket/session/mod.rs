@@ -101,6 +101,10 @@ impl Handler for Session {
         }
     }
 
+    fn frame_clock(&mut self) -> Option<&mut Option<Instant>> {
+        Some(&mut self.busy.as_mut()?.unfinished.as_mut()?.since)
+    }
+
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         self.write(cx, message)
     }

@@ -15,6 +15,7 @@ const INFLATED_PER_MESSAGE: usize = 256;
 pub(super) struct Unfinished {
     pub(super) gathering: Gathering,
     charge: MemoryCharge,
+    pub(super) since: Option<std::time::Instant>,
 }
 
 impl Session {
@@ -130,7 +131,7 @@ impl Session {
             }
             (None, None) => unreachable!("only an unfinished message goes on without a header"),
         };
-        let Unfinished { gathering, charge } = &mut unfinished;
+        let Unfinished { gathering, charge, .. } = &mut unfinished;
         if let Some(header) = header {
             gathering.begin_frame(header, limit)?;
         }
@@ -151,7 +152,11 @@ impl Session {
     fn begin_message(&mut self, header: Header) -> Unfinished {
         let inflater = (header.first & COMPRESSED != 0)
             .then(|| self.busy.as_mut().and_then(|busy| busy.inflater.take()).unwrap_or_else(Inflater::take));
-        Unfinished { gathering: Gathering::new(header, inflater), charge: MemoryCharge::default() }
+        Unfinished {
+            gathering: Gathering::new(header, inflater),
+            charge: MemoryCharge::default(),
+            since: None,
+        }
     }
 
     fn end_message(&mut self, cx: &mut Context<'_>, mut gathering: Gathering) {
