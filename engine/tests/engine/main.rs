@@ -17,6 +17,7 @@ mod groups;
 mod groups_model;
 mod handshakes;
 mod idleness;
+mod in_flight;
 mod joining;
 mod links;
 mod listening;

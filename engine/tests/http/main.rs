@@ -9,6 +9,7 @@ mod support;
 mod client;
 mod deadlines;
 mod order;
+mod overload;
 mod parsing;
 mod responses;
 mod sockets;

@@ -9,6 +9,8 @@ mod guest;
 mod logging;
 mod long_lived;
 mod memory;
+#[cfg(feature = "websocket")]
+mod shutdown;
 #[cfg(feature = "tls")]
 mod tls;
 mod workers;

@@ -11,5 +11,6 @@ mod closing;
 mod deflate;
 mod frames;
 mod keepalive;
+mod overload;
 mod server;
 mod sockets;

@@ -1,0 +1,1 @@
+//! What each kind of work in flight does in a drain.

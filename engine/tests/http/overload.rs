@@ -1,0 +1,1 @@
+//! HTTP in a drain, and within a quota.

@@ -1,0 +1,1 @@
+//! A stop with every kind of client at once, and what it leaves in the process.

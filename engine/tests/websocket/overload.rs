@@ -1,0 +1,1 @@
+//! WebSocket in a drain, within a quota, and under a frame timeout.
