@@ -11,6 +11,7 @@ include python/python.mk
 include packaging/packaging.mk
 include conformance/conformance.mk
 include bench/asyncio.mk
+include bench/tls.mk
 include bench/groups.mk
 include bench/offload.mk
 include bench/relay.mk
