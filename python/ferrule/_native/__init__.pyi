@@ -2,8 +2,8 @@ import os
 from asyncio import AbstractEventLoop
 from collections.abc import Callable, Coroutine, Generator, MutableMapping, Sequence
 from contextvars import Context as Variables
-from types import GenericAlias
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from types import GenericAlias
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypedDict, TypeVar, final
 
 from _typeshed import FileDescriptorLike, ReadableBuffer
@@ -11,13 +11,14 @@ from typing_extensions import Self, TypeVarTuple, Unpack, disjoint_base
 
 from ferrule._handlers import Handler
 from ferrule._native import clients as clients
-from ferrule._native import offload as offload
-from ferrule._native import udp as udp
-from ferrule._native.udp import Datagram
 from ferrule._native import files as files
 from ferrule._native import groups as groups
 from ferrule._native import idle as idle
+from ferrule._native import offload as offload
+from ferrule._native import outbox as outbox
+from ferrule._native import udp as udp
 from ferrule._native.groups import Group
+from ferrule._native.udp import Datagram
 from ferrule._values import CloseReason, LeakReport, PoolStats, Refusals, Stats
 from ferrule.clients import LinkState
 
@@ -59,6 +60,7 @@ __all__ = [
     "leak_report",
     "leak_tracking",
     "offload",
+    "outbox",
     "pool_stats",
     "set_leak_tracking",
     "trim_pool",
