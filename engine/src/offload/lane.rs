@@ -217,10 +217,10 @@ impl Lane {
                     Fate::Dropped => return Step::Discard(self.take_messages(state)),
                     Fate::Delayed if state.window.len() == 0 => return Step::AwaitPeer,
                     Fate::Delivered if state.window.len() >= self.options.window => {}
+                    Fate::Delivered if state.awaits_permit => {}
                     Fate::Delivered if state.permit.is_none() && self.place.channel().has_quota() => {
-                        if !std::mem::replace(&mut state.awaits_permit, true) {
-                            return Step::AskQuotas;
-                        }
+                        state.awaits_permit = true;
+                        return Step::AskQuotas;
                     }
                     Fate::Delivered if self.make_handler.is_none() => return Step::AwaitWorker,
                     Fate::Delivered => return Step::Dispatch(self.admit(state)),

@@ -12,7 +12,12 @@ fn watcher(log: &Log) -> impl Handler {
     let log = log.clone();
     on_message(move |cx, message| {
         log.push(message.text()?);
-        if message.bytes() == b"ping" { cx.write("pong") } else { Ok(cx.pass(message)) }
+        if message.bytes() == b"ping" {
+            cx.write("pong")
+        } else {
+            cx.pass(message);
+            Ok(())
+        }
     })
 }
 
@@ -208,7 +213,12 @@ fn many_channels_on_several_loops_lose_and_reorder_nothing() {
     let (_engine, pool) = start(3, 64);
     let (made, theirs) = (std::sync::atomic::AtomicUsize::new(0), pool.clone());
     let server = Server::with(loops(2), Default::default(), move |pipeline| {
-        let pass_on = || Ok(on_message(|cx, line| Ok(cx.pass(line))));
+        let pass_on = || {
+            Ok(on_message(|cx, line| {
+                cx.pass(line);
+                Ok(())
+            }))
+        };
         let first = match made.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 3 {
             0 => Offload::new(&theirs, pass_on()?),
             1 => Offload::parallel(&theirs, pass_on),

@@ -137,7 +137,12 @@ fn what_is_passed_on_comes_before_events_and_the_end_of_input() {
 #[test]
 fn objects_text_and_large_messages_arrive_as_they_were() {
     let (_engine, pool) = start(2, 100);
-    let pass_on = || Ok(on_message(|cx, message| Ok(cx.pass(message))));
+    let pass_on = || {
+        Ok(on_message(|cx, message| {
+            cx.pass(message);
+            Ok(())
+        }))
+    };
     for stage in [Offload::new(&pool, pass_on().unwrap()), Offload::parallel(&pool, pass_on)] {
         let vary = on_message(|cx, _| {
             cx.pass(Object::new(7u8));

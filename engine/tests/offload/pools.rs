@@ -10,7 +10,12 @@ use super::*;
 
 fn block(pool: &WorkerPool, gate: &Gate) -> Promise<()> {
     let (gate, before) = (gate.clone(), pool.stats().running);
-    let blocked = pool.submit(move || Ok(gate.pass("*"))).unwrap();
+    let blocked = pool
+        .submit(move || {
+            gate.pass("*");
+            Ok(())
+        })
+        .unwrap();
     eventually("the task had begun", || pool.stats().running > before && pool.stats().queued == 0);
     blocked
 }
@@ -29,7 +34,12 @@ fn a_full_pool_refuses_tasks_and_a_cancelled_one_never_runs() {
     let ((_engine, pool), gate, log) = (start(1, 1), Gate::default(), Log::default());
     let running = block(&pool, &gate);
     let theirs = log.clone();
-    let waiting = pool.submit(move || Ok(theirs.push("ran"))).unwrap();
+    let waiting = pool
+        .submit(move || {
+            theirs.push("ran");
+            Ok(())
+        })
+        .unwrap();
     assert_fails(pool.submit(|| Ok(())), ErrorKind::Overloaded, &["queue_limit of 1"]);
     assert!(waiting.cancel() && !running.cancel());
     gate.open("*");
@@ -67,7 +77,15 @@ fn a_late_result_reaches_no_newer_connection() {
     let (client, channel) = server.connect();
     let (theirs, old) = (gate.clone(), channel.clone());
     let done = move |_| report.send(kind(old.write("late"))).unwrap();
-    pool.submit_for(&channel, move || Ok(theirs.pass("*")), done).unwrap();
+    pool.submit_for(
+        &channel,
+        move || {
+            theirs.pass("*");
+            Ok(())
+        },
+        done,
+    )
+    .unwrap();
     reset(client);
     closed(&channel);
     let (mut newer, _) = server.connect();

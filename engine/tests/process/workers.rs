@@ -58,5 +58,11 @@ fn a_child_cannot_use_its_parents_pool_and_starts_its_own() {
         let own = engine.worker_pool(Default::default()).unwrap();
         assert_eq!(own.submit(|| Ok(7)).unwrap().wait(PATIENCE).unwrap(), 7);
     };
-    pool.submit(move || Ok(fork(in_child).assert_succeeds())).unwrap().wait(PATIENCE).unwrap();
+    pool.submit(move || {
+        fork(in_child).assert_succeeds();
+        Ok(())
+    })
+    .unwrap()
+    .wait(PATIENCE)
+    .unwrap();
 }
