@@ -40,6 +40,19 @@ static void sends_ranges_in_order_after_their_handles_have_gone(void) {
     stop_server();
 }
 
+/* Like await(), for a loop on this thread too. */
+static ferrule_status settle(ferrule_promise promise, ferrule_outcome *outcome) {
+    ferrule_engine_options options;
+    OK(ferrule_engine_get_options(engine, &options, sizeof options));
+    while (options.on_caller_thread && ferrule_promise_result(promise, NULL) == FERRULE_PENDING)
+        OK(ferrule_engine_turn(engine, 1, &(bool){0}));
+    ferrule_status status =
+        options.on_caller_thread ? ferrule_promise_result(promise, outcome)
+                                 : ferrule_promise_wait(promise, PATIENCE_MS, outcome);
+    OK(ferrule_promise_release(promise));
+    return status;
+}
+
 /* The peer only stops reading, which raises no event, so sendfile itself meets EPIPE. */
 static void send_to_a_closed_peer(void) {
     int pair[2];
@@ -50,9 +63,9 @@ static void send_to_a_closed_peer(void) {
     CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
     CHECK(shutdown(pair[1], SHUT_RD) == 0);
     OK(ferrule_engine_adopt(engine, pair[0], NULL, add_one, (void *)&ECHO, NULL, &opening));
-    OK(await(opening, &outcome));
+    OK(settle(opening, &outcome));
     OK(ferrule_channel_write_payload(outcome.channel, ferrule_payload_file(file), &sent));
-    FAILS(CLOSED, await(sent, NULL));
+    FAILS(CLOSED, settle(sent, NULL));
     ERROR_SAYS(strerror(EPIPE));
     OK(ferrule_file_release(file));
     close(pair[0]), close(pair[1]);
