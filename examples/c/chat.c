@@ -122,7 +122,8 @@ static ferrule_status setup(ferrule_pipeline pipeline, void *user) {
     chatter *self = calloc(1, sizeof *self);
     ferrule_status status = self ? ferrule_pipeline_add_lines(pipeline, NULL, &lines) : FERRULE_ERROR_HANDLER;
     if (!status) status = ferrule_pipeline_add_text(pipeline, NULL, NULL);
-    if (!status) status = ferrule_pipeline_add_heartbeat(pipeline, NULL, text("PING"), text("PONG"), &heartbeat);
+    if (!status)
+        status = ferrule_pipeline_add_heartbeat(pipeline, NULL, text("PING"), text("PONG"), &heartbeat);
     if (!status) status = ferrule_pipeline_add(pipeline, &CHATTER, self);
     if (status) free(self);
     return status;

@@ -17,7 +17,8 @@ public:
     }
     /// `descriptor` stays the caller's to close, and its position is neither used nor moved.
     static FileRegion from_descriptor(int descriptor, uint64_t offset = 0, uint64_t length = FERRULE_TO_END) {
-        return FileRegion(detail::fetch<ferrule_file>(ferrule_file_from_descriptor, descriptor, offset, length));
+        return FileRegion(
+            detail::fetch<ferrule_file>(ferrule_file_from_descriptor, descriptor, offset, length));
     }
 
     FileRegion part(uint64_t offset, uint64_t length = FERRULE_TO_END) const {

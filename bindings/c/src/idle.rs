@@ -142,8 +142,9 @@ pub unsafe extern "C" fn ferrule_pipeline_add_heartbeat(
     pong: ferrule_payload<'_>,
     options: *const ferrule_heartbeat_options,
 ) -> ferrule_status {
-    // SAFETY: C passes a struct that starts with its size.
     guard(|| {
-        pipeline.insert(place, Heartbeat::new(ping.get()?, pong.get()?, unsafe { read_options(options) }?)?)
+        // SAFETY: C passes a struct that starts with its size.
+        let options = unsafe { read_options(options) }?;
+        pipeline.insert(place, Heartbeat::new(ping.get()?, pong.get()?, options)?)
     })
 }

@@ -133,7 +133,8 @@ static void the_chat_example_has_rooms_and_nicknames(void) {
     int ann = dial(port), bob = dial(port), new_bob = dial(port);
     PUT(ann, "not a name\nann\n");
     GET(ann, "* your nickname?\n* a name has 1 to 20 letters, digits or underscores\n* ann joins lobby\n");
-    PUT(bob, "bob\r\nPING\n%s caf\xc3\xa9\r\x1b[2J\0\xc2\x9b\n/join den\nunheard\n/tell ann psst\n/tell eve hi\n");
+    PUT(bob, "bob\r\nPING\n%s caf\xc3\xa9\r\x1b[2J\0\xc2\x9b\n");
+    PUT(bob, "/join den\nunheard\n/tell ann psst\n/tell eve hi\n");
     GET(bob, "* your nickname?\n* bob joins lobby\nPONG\n* bob joins den\n* nobody has that nickname\n");
     GET(ann, "* bob joins lobby\n<bob> %s caf\xc3\xa9??[2J??\n* bob leaves\n[bob] psst\n");
     PUT(new_bob, "bob\n");

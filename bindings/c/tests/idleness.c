@@ -7,8 +7,8 @@ static void note_idle(ferrule_ctx *ctx, const ferrule_message *event, void *stat
     ferrule_idle_times times;
     CHECK(ferrule_message_idle_event(event, &idle) && ferrule_message_idle_event(event, NULL));
     OK(ferrule_ctx_idle_times(ctx, &times));
-    note("%s#%u:%d/%d", idle.kind == FERRULE_IDLE_READ ? "read" : "other", idle.count, (int)(times.read / 100),
-         (int)(times.write / 100));
+    note("%s#%u:%d/%d", idle.kind == FERRULE_IDLE_READ ? "read" : "other", idle.count,
+         (int)(times.read / 100), (int)(times.write / 100));
 }
 
 static const ferrule_handler WATCH = {.size = sizeof WATCH, .on_event = note_idle};
@@ -58,7 +58,8 @@ static void ask(ferrule_ctx *ctx, void *state) {
 
 static void hear(ferrule_ctx *ctx, const ferrule_message *answer, void *state) {
     (void)state;
-    OK(ferrule_message_bytes(answer).len == 3 ? ferrule_ctx_end_handshake(ctx) : ferrule_ctx_retain(ctx, &later));
+    bool is_now = ferrule_message_bytes(answer).len == 3;
+    OK(is_now ? ferrule_ctx_end_handshake(ctx) : ferrule_ctx_retain(ctx, &later));
 }
 
 static void note_open(ferrule_ctx *ctx, void *state) {

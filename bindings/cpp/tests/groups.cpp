@@ -20,7 +20,8 @@ static void a_group_and_its_copies_reach_the_same_members() {
 
 static void an_engine_and_its_channels_find_a_group_by_name() {
     Engine engine;
-    Listener listener = engine.listen("127.0.0.1:0", [](Pipeline it) { it.channel().group("all").add(it.channel()); });
+    Listener listener =
+        engine.listen("127.0.0.1:0", [](Pipeline it) { it.channel().group("all").add(it.channel()); });
     engine.connect(listener.address().text, [](Pipeline) {}).wait(PATIENCE);
     EVENTUALLY(engine.group("all").size() == 1);
     IS(engine.group("all").name(), "all");
