@@ -70,6 +70,11 @@ typedef struct ferrule_message ferrule_message;
 typedef struct ferrule_ctx ferrule_ctx;
 
 /**
+ * What a drain had to cut. It is the `value` of the outcome of a drain's promise.
+ */
+typedef struct ferrule_drain_report ferrule_drain_report;
+
+/**
  * A failure with its details. Always borrowed: from a callback, or from ferrule_last_error().
  */
 typedef struct ferrule_error ferrule_error;
@@ -114,7 +119,7 @@ typedef struct {
      */
     uint64_t memory_budget;
     /**
-     * How long stopping waits for channels to send what they have. Default 10 s.
+     * How long stopping waits for work in flight, and for channels to send what they have. Default 10 s.
      */
     ferrule_millis stop_timeout;
     /**
@@ -555,7 +560,8 @@ typedef struct {
 typedef void (*ferrule_name_fn)(const char *name, void *user);
 
 /**
- * Until it is released, the peer's half-close does not close the channel.
+ * Until it is released, the peer's half-close does not close the channel. A drain, and so an engine that
+ * stops, waits for it too if it has a label.
  */
 typedef struct {
     uint64_t id;
@@ -648,6 +654,11 @@ typedef struct {
      * The handler has left the pipeline, by an edit or because the channel closed.
      */
     ferrule_ctx_fn on_removed;
+    /**
+     * The channel takes no new messages, and closes once its labelled holds have ended: the time to say
+     * goodbye.
+     */
+    ferrule_ctx_fn on_draining;
 } ferrule_handler;
 
 /**
@@ -839,12 +850,13 @@ typedef struct {
      */
     ferrule_channel channel;
     /**
-     * For ferrule_channel_closed().
+     * For ferrule_channel_closed(). For a drain it is always FERRULE_CLOSE_DRAINED.
      */
     ferrule_close_reason close_reason;
     /**
      * For a user's promise: its object's value, borrowed during the callback or until the promise's release.
      * For a request: its reply as a `const ferrule_message *`, borrowed for as long, on any thread.
+     * For a drain: a `const ferrule_drain_report *`, likewise.
      */
     void *value;
 } ferrule_outcome;
@@ -1034,6 +1046,117 @@ typedef struct {
      */
     uint64_t max_bytes;
 } ferrule_batching_options;
+
+/**
+ * The limits of a quota, for all its channels together. Start from ferrule_quota_defaults(), in which each
+ * is FERRULE_AUTO: no limit.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * How many channels may be in it. Lowering it closes none.
+     */
+    uint64_t connections;
+    /**
+     * The memory that they may hold, in and out. Past it the largest holders are closed.
+     */
+    uint64_t buffered_bytes;
+    /**
+     * How many pieces of offloaded work may be in flight. The rest waits its turn.
+     */
+    uint64_t work;
+    /**
+     * The messages that leave the last decoder of each pipeline. Past it reading pauses.
+     */
+    uint64_t messages_per_second;
+    /**
+     * The bytes that are read from the sockets.
+     */
+    uint64_t read_bytes_per_second;
+    /**
+     * The bytes that are sent. The rest waits as backlog.
+     */
+    uint64_t write_bytes_per_second;
+    /**
+     * For how long an unused rate is saved up. Default 100 ms.
+     */
+    ferrule_millis burst;
+} ferrule_quota_options;
+
+/**
+ * Limits for the channels of one tenant. Those that want more than a rate allows get equal parts of it. A
+ * channel may be in several quotas, keeps to all of them, and leaves them when it closes.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_quota;
+
+/**
+ * A quota's figures at one moment. The totals count from its making.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Channels that are in it now.
+     */
+    uint64_t connections;
+    /**
+     * The memory that they hold.
+     */
+    uint64_t buffered_bytes;
+    /**
+     * Work that is in flight.
+     */
+    uint64_t work;
+    /**
+     * The total of channels that were refused.
+     */
+    uint64_t refused;
+    /**
+     * The total of messages.
+     */
+    uint64_t messages;
+    /**
+     * The total of bytes read.
+     */
+    uint64_t read_bytes;
+    /**
+     * The total of bytes sent.
+     */
+    uint64_t written_bytes;
+} ferrule_quota_usage;
+
+/**
+ * Something that a drain or a stop did not wait for any longer.
+ */
+typedef struct {
+    /**
+     * The label of a hold or of other work, or "unsent bytes".
+     */
+    const char *what;
+    /**
+     * How many of those there were.
+     */
+    uint64_t count;
+    /**
+     * The channel that it belonged to, or the id 0.
+     */
+    ferrule_channel channel;
+    /**
+     * That channel's peer as text, or NULL.
+     */
+    const char *peer;
+} ferrule_cut;
+
+/**
+ * Receives one cut, which is borrowed until it returns.
+ */
+typedef void (*ferrule_cut_fn)(const ferrule_cut *cut, void *user);
+
+/**
+ * A stage of an engine's life: one of FERRULE_PHASE_*.
+ */
+typedef int32_t ferrule_phase;
 
 /**
  * Where ids are, and the limits on a channel's requests. Start from ferrule_requests_defaults().
@@ -2109,6 +2232,26 @@ typedef struct {
 #define FERRULE_IDLE_BOTH 3
 
 /**
+ * It serves, and is ready.
+ */
+#define FERRULE_PHASE_SERVING 0
+
+/**
+ * It serves, and is not ready.
+ */
+#define FERRULE_PHASE_UNREADY 1
+
+/**
+ * Its listeners have closed, and its channels are finishing their work.
+ */
+#define FERRULE_PHASE_DRAINING 2
+
+/**
+ * Its loops and workers have ended.
+ */
+#define FERRULE_PHASE_STOPPED 3
+
+/**
  * The name lookup, the connect or a handler's handshake is under way.
  */
 #define FERRULE_LINK_CONNECTING 1
@@ -2273,8 +2416,8 @@ ferrule_status ferrule_engine_stats(ferrule_engine engine, ferrule_stats *stats,
 ferrule_status ferrule_engine_wait(ferrule_engine engine, ferrule_millis timeout);
 
 /**
- * Starts to stop, and returns at once. Listeners close and channels close gracefully; what is unsent
- * after `timeout` is logged and cut. Any thread, but not a signal handler.
+ * Starts to stop, and returns at once. Listeners close and channels drain; what is left after
+ * `timeout` is logged, reported and cut. Any thread, but not a signal handler.
  */
 ferrule_status ferrule_engine_request_stop(ferrule_engine engine, ferrule_millis timeout);
 
@@ -2710,6 +2853,20 @@ const char *ferrule_close_kind_name(ferrule_close_kind kind);
  * Takes a new hold. Write the reply, and then release it. Any thread.
  */
 ferrule_status ferrule_channel_hold(ferrule_channel channel, ferrule_hold *hold);
+
+/**
+ * Takes a new hold that a drain waits for. If it has to be cut, the report names it by a copy of `label`.
+ * Any thread.
+ */
+ferrule_status ferrule_channel_hold_for(ferrule_channel channel, const char *label, ferrule_hold *hold);
+
+/**
+ * Like ferrule_channel_hold_for(), for work that needs more from this peer, such as the rest of an upload.
+ * While it lives a draining channel goes on delivering messages. Any thread.
+ */
+ferrule_status ferrule_channel_hold_for_input(ferrule_channel channel,
+                                              const char *label,
+                                              ferrule_hold *hold);
 
 /**
  * Ends the hold and its handle. Any thread.
@@ -3448,6 +3605,154 @@ ferrule_status ferrule_batching_defaults(ferrule_batching_options *options, size
 ferrule_status ferrule_pipeline_add_batching(ferrule_pipeline pipeline,
                                              const ferrule_place *place,
                                              const ferrule_batching_options *options);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_quota_defaults(ferrule_quota_options *options, size_t size);
+
+/**
+ * A new quota that no name leads to. NULL options mean no limits. Any thread.
+ */
+ferrule_status ferrule_quota_new(const ferrule_quota_options *options, ferrule_quota *quota);
+
+/**
+ * Defines the quota with this name, or replaces its limits. `quota`, unless NULL, gets a new handle to it.
+ * Any thread.
+ */
+ferrule_status ferrule_engine_set_quota(ferrule_engine engine,
+                                        const char *name,
+                                        const ferrule_quota_options *options,
+                                        ferrule_quota *quota);
+
+/**
+ * A new handle to the quota with this name, or FERRULE_ERROR_NOT_FOUND. Any thread.
+ */
+ferrule_status ferrule_engine_quota(ferrule_engine engine, const char *name, ferrule_quota *quota);
+
+/**
+ * Forgets a name. The quota goes on binding the channels that are in it. `removed`, unless NULL, gets
+ * whether the name was known. Any thread.
+ */
+ferrule_status ferrule_engine_remove_quota(ferrule_engine engine, const char *name, bool *removed);
+
+/**
+ * Calls `visit` with the name of each of the engine's quotas, in order, before it returns. Any thread.
+ */
+ferrule_status ferrule_engine_quota_names(ferrule_engine engine, ferrule_name_fn visit, void *user);
+
+/**
+ * Changes the memory_budget, which is the engine's own quota of bytes. Any thread.
+ */
+ferrule_status ferrule_engine_set_memory_budget(ferrule_engine engine, uint64_t bytes);
+
+/**
+ * ferrule_quota_add() on the quota with this name in the channel's engine. An unknown name gives
+ * FERRULE_ERROR_NOT_FOUND. Any thread.
+ */
+ferrule_status ferrule_channel_join_quota(ferrule_channel channel, const char *name);
+
+/**
+ * Sets or replaces the limits of this channel alone, which apply beside those of its quotas. Any thread.
+ */
+ferrule_status ferrule_channel_set_limits(ferrule_channel channel, const ferrule_quota_options *options);
+
+/**
+ * Calls `visit` with the name of each quota that the channel is in, before it returns. That of its own
+ * limits is empty. Any thread.
+ */
+ferrule_status ferrule_channel_quota_names(ferrule_channel channel, ferrule_name_fn visit, void *user);
+
+/**
+ * Ends the handle. The members stay in the quota. Any thread.
+ */
+ferrule_status ferrule_quota_release(ferrule_quota quota);
+
+/**
+ * Copies the quota's name, which may be empty, like ferrule_group_name(). Any thread.
+ */
+ferrule_status ferrule_quota_name(ferrule_quota quota, char *text, size_t capacity, size_t *needed);
+
+/**
+ * Fills `options` with the limits in force. Any thread.
+ */
+ferrule_status ferrule_quota_get_options(ferrule_quota quota, ferrule_quota_options *options, size_t size);
+
+/**
+ * Replaces the limits, at once and for every channel. Any thread.
+ */
+ferrule_status ferrule_quota_set_options(ferrule_quota quota, const ferrule_quota_options *options);
+
+/**
+ * Holds the channel to these limits, from its next message or write on. It gives FERRULE_ERROR_OVERLOADED if
+ * the quota has all its connections. Adding a member again changes nothing. Any thread.
+ */
+ferrule_status ferrule_quota_add(ferrule_quota quota, ferrule_channel channel);
+
+/**
+ * Frees the channel from these limits. `removed`, unless NULL, gets whether it was a member. Any thread.
+ */
+ferrule_status ferrule_quota_remove(ferrule_quota quota, ferrule_channel channel, bool *removed);
+
+/**
+ * Calls `visit` with each member, before it returns. Any thread.
+ */
+ferrule_status ferrule_quota_channels(ferrule_quota quota, ferrule_channel_fn visit, void *user);
+
+/**
+ * Fills `usage`, whose sizeof is `size`. Any thread.
+ */
+ferrule_status ferrule_quota_get_usage(ferrule_quota quota, ferrule_quota_usage *usage, size_t size);
+
+/**
+ * Closes the channel in good order within `timeout`: takes no new messages, calls on_draining, waits for
+ * labelled holds, and closes with FERRULE_CLOSE_DRAINED. `promise`, unless NULL, gets a new promise that is
+ * kept once it has closed, with a ferrule_drain_report. Any thread.
+ */
+ferrule_status ferrule_channel_drain(ferrule_channel channel,
+                                     ferrule_millis timeout,
+                                     ferrule_promise *promise);
+
+/**
+ * Whether the channel, its listener or its engine has begun to drain it; false once it has closed. Any thread.
+ */
+bool ferrule_channel_is_draining(ferrule_channel channel);
+
+/**
+ * Stops accepting, and drains every channel that the listener has accepted. `promise`, unless NULL, gets a new
+ * promise that is kept once they have all closed, with a ferrule_drain_report. Any thread.
+ */
+ferrule_status ferrule_listener_drain(ferrule_listener listener,
+                                      ferrule_millis timeout,
+                                      ferrule_promise *promise);
+
+/**
+ * Calls `visit` with each cut of the report, before it returns. Any thread.
+ */
+ferrule_status ferrule_drain_report_cuts(const ferrule_drain_report *report,
+                                         ferrule_cut_fn visit,
+                                         void *user);
+
+/**
+ * Calls `visit` with each thing that stopping has had to cut so far, before it returns. Any thread.
+ */
+ferrule_status ferrule_engine_stop_report(ferrule_engine engine, ferrule_cut_fn visit, void *user);
+
+/**
+ * What a health check should answer: false once the engine has been told to stop, while it is marked so, and
+ * for a stale handle. Any thread.
+ */
+bool ferrule_engine_is_ready(ferrule_engine engine);
+
+/**
+ * Marks the engine as ready or not. It serves either way. Any thread.
+ */
+ferrule_status ferrule_engine_set_ready(ferrule_engine engine, bool ready);
+
+/**
+ * How far the engine has come. Any thread.
+ */
+ferrule_status ferrule_engine_phase(ferrule_engine engine, ferrule_phase *phase);
 
 /**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.

@@ -62,7 +62,18 @@ from ferrule._native import (
 from ferrule._native.files import FileRegion
 from ferrule._native.groups import Group, Registry
 from ferrule._native.idle import Heartbeat, Idle, IdleEvent, IdleTimes
-from ferrule._values import CloseReason, LeakReport, LeakSite, PoolStats, Refusals, Stats
+from ferrule._native.quotas import Quota, QuotaOptions
+from ferrule._values import (
+    CloseReason,
+    Cut,
+    DrainReport,
+    LeakReport,
+    LeakSite,
+    PoolStats,
+    QuotaUsage,
+    Refusals,
+    Stats,
+)
 
 __all__ = [
     "Buffer",
@@ -77,7 +88,9 @@ __all__ = [
     "ConnectionOptions",
     "Context",
     "CorruptFrameError",
+    "Cut",
     "Decoder",
+    "DrainReport",
     "Encoder",
     "Engine",
     "EngineOptions",
@@ -110,6 +123,9 @@ __all__ = [
     "PoolStats",
     "Promise",
     "ProtocolError",
+    "Quota",
+    "QuotaOptions",
+    "QuotaUsage",
     "Refusals",
     "Registry",
     "ResolveError",

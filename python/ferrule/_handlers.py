@@ -69,6 +69,9 @@ class Handler:
     def on_flush(self, ctx: Context, /) -> None:
         """`flush` was called: write whatever this handler holds back. Runs from tail to head."""
 
+    def on_draining(self, ctx: Context, /) -> Awaitable[None] | None:
+        """The channel takes no new messages, and closes once its work is done: the time to say goodbye."""
+
     def on_closing(self, ctx: Context, /) -> None:
         """The output is about to end: the last chance to write. Runs from tail to head."""
 
@@ -111,7 +114,16 @@ class Encoder(Handler, ABC):
 
 
 # Nothing waits for the result of these, so they can take their turn behind the messages.
-MAY_AWAIT = ("on_added", "on_open", "on_message", "on_event", "on_input_closed", "on_closed", "on_removed")
+MAY_AWAIT = (
+    "on_added",
+    "on_open",
+    "on_message",
+    "on_event",
+    "on_input_closed",
+    "on_draining",
+    "on_closed",
+    "on_removed",
+)
 
 
 def is_coroutine(callback: object) -> bool:

@@ -48,6 +48,45 @@ class Refusals:
 
 
 @dataclass(frozen=True, slots=True)
+class QuotaUsage:
+    """A quota's figures at one moment. From `refused` on they are totals since its making."""
+
+    connections: int
+    buffered_bytes: int
+    work: int
+    refused: int
+    messages: int
+    read_bytes: int
+    written_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """Something that a drain or a stop did not wait for any longer."""
+
+    what: str
+    """The label of a hold or of other work, or "unsent bytes"."""
+    count: int
+    channel_id: int | None
+    """None for work that belonged to no channel."""
+    peer_address: tuple[str, int] | str | None
+
+
+@dataclass(frozen=True, slots=True)
+class DrainReport:
+    """What a drain or a stop had to cut. It is false if that is nothing, and prints as a readable list."""
+
+    cuts: list[Cut]
+    _text: str = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return bool(self.cuts)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+@dataclass(frozen=True, slots=True)
 class PoolStats:
     """The buffer pool's figures for the whole process."""
 

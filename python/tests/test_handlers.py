@@ -54,6 +54,8 @@ def test_an_exception_in_any_callback_comes_out_as_the_same_object(failing):
     test = channel_with(tracer(visit))
     if failing in ("on_input_closed", "on_closing", "on_closed", "on_removed"):
         test.end_input()
+    elif failing == "on_draining":
+        test.channel.drain()
     else:
         raise_every_event(test)
     assert failure in test.take_errors()

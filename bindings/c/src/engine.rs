@@ -44,7 +44,7 @@ pub struct ferrule_engine_options {
     pub on_caller_thread: bool,
     /// The bytes that all channels together may hold; past it the largest are closed. Default 1 GiB.
     pub memory_budget: u64,
-    /// How long stopping waits for channels to send what they have. Default 10 s.
+    /// How long stopping waits for work in flight, and for channels to send what they have. Default 10 s.
     pub stop_timeout: ferrule_millis,
     /// How many messages one channel gets in a turn.
     pub messages_per_turn: u64,
@@ -151,8 +151,8 @@ pub extern "C" fn ferrule_engine_wait(engine: ferrule_engine, timeout: ferrule_m
     })
 }
 
-/// Starts to stop, and returns at once. Listeners close and channels close gracefully; what is unsent
-/// after `timeout` is logged and cut. Any thread, but not a signal handler.
+/// Starts to stop, and returns at once. Listeners close and channels drain; what is left after
+/// `timeout` is logged, reported and cut. Any thread, but not a signal handler.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_engine_request_stop(
     engine: ferrule_engine,

@@ -46,7 +46,16 @@ impl Handler for CHandler {
         self.table.interests
     }
 
-    plain_events!(on_added, on_open, on_read_complete, on_input_closed, on_flush, on_closing, on_removed);
+    plain_events!(
+        on_added,
+        on_open,
+        on_read_complete,
+        on_input_closed,
+        on_flush,
+        on_closing,
+        on_removed,
+        on_draining
+    );
 
     fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
         call!(self.decode(cx, input.into()))

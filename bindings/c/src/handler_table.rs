@@ -80,6 +80,9 @@ pub struct ferrule_handler {
     >,
     /// The handler has left the pipeline, by an edit or because the channel closed.
     pub on_removed: ferrule_ctx_fn,
+    /// The channel takes no new messages, and closes once its labelled holds have ended: the time to say
+    /// goodbye.
+    pub on_draining: ferrule_ctx_fn,
 }
 
 // SAFETY: the struct is `repr(C)`, starts with its size, and has no padding.
@@ -99,6 +102,7 @@ impl ferrule_handler {
             self.on_flush,
             self.on_closing,
             self.on_removed,
+            self.on_draining,
         ];
         let lifecycle =
             plain.iter().any(Option::is_some) || self.on_writability.is_some() || self.on_closed.is_some();

@@ -60,6 +60,10 @@ mod handshake;
 
 mod outbox;
 
+mod quota;
+
+mod drain;
+
 mod requests;
 
 mod link;

@@ -39,10 +39,11 @@ pub struct ferrule_completer {
 pub struct ferrule_outcome {
     /// For a connect.
     pub channel: ferrule_channel,
-    /// For ferrule_channel_closed().
+    /// For ferrule_channel_closed(). For a drain it is always FERRULE_CLOSE_DRAINED.
     pub close_reason: ferrule_close_reason,
     /// For a user's promise: its object's value, borrowed during the callback or until the promise's release.
     /// For a request: its reply as a `const ferrule_message *`, borrowed for as long, on any thread.
+    /// For a drain: a `const ferrule_drain_report *`, likewise.
     pub value: *mut c_void,
 }
 

@@ -29,6 +29,7 @@ events! {
     InputClosed: "on_input_closed", LIFECYCLE;
     Write: "on_write", WRITE;
     Flush: "on_flush", LIFECYCLE;
+    Draining: "on_draining", LIFECYCLE;
     Closing: "on_closing", LIFECYCLE;
     Closed: "on_closed", LIFECYCLE;
     Removed: "on_removed", LIFECYCLE;

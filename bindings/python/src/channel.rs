@@ -7,7 +7,7 @@ use std::time::Duration;
 use ferrule::{CloseReason, Error, ErrorKind, Object, Schedule};
 use pyo3::exceptions::{PyBaseException, PyKeyError};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::call::Callback;
 use crate::clients::Request;
@@ -15,9 +15,10 @@ use crate::errors::{OrRaise, from_exception, to_python};
 use crate::event_loop::EventLoop;
 use crate::groups::Group;
 use crate::message::{Outgoing, from_object, to_object};
-use crate::options::ConnectionOptions;
+use crate::options::{ConnectionOptions, from_keywords};
 use crate::pipeline::Pipeline;
 use crate::promise::Promise;
+use crate::quotas::Quota;
 use crate::timer::{self, Timer};
 use crate::values::{self, from_package, unsigned};
 use crate::waiting::wait;
@@ -178,7 +179,39 @@ impl Channel {
     }
 
     fn hold(&self, py: Python<'_>) -> PyResult<Hold> {
-        Ok(Hold(Mutex::new(Some(self.0.hold().or_raise(py)?))))
+        self.0.hold().map(Hold::from).or_raise(py)
+    }
+
+    fn hold_for(&self, py: Python<'_>, label: String) -> PyResult<Hold> {
+        self.0.hold_for(label).map(Hold::from).or_raise(py)
+    }
+
+    fn hold_for_input(&self, py: Python<'_>, label: String) -> PyResult<Hold> {
+        self.0.hold_for_input(label).map(Hold::from).or_raise(py)
+    }
+
+    #[pyo3(signature = (timeout = 10.0))]
+    fn drain(&self, py: Python<'_>, timeout: f64) -> PyResult<Promise> {
+        self.0.drain(values::seconds(py, "timeout", timeout)?).map(Promise::new).or_raise(py)
+    }
+
+    #[getter]
+    fn is_draining(&self) -> bool {
+        self.0.is_draining()
+    }
+
+    fn join_quota(&self, py: Python<'_>, name: &str) -> PyResult<Quota> {
+        self.0.join_quota(name).map(Quota).or_raise(py)
+    }
+
+    #[pyo3(signature = (**limits))]
+    fn set_limits(&self, py: Python<'_>, limits: Option<&Bound<'_, PyDict>>) -> PyResult<()> {
+        self.0.set_limits(from_keywords(limits)?).or_raise(py)
+    }
+
+    #[getter]
+    fn quotas(&self, py: Python<'_>) -> PyResult<Vec<Quota>> {
+        Ok(self.0.quotas().or_raise(py)?.into_iter().map(Quota).collect())
     }
 
     fn fire(&self, event: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -294,6 +327,12 @@ pub fn send_waiting(
 
 #[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Hold(Mutex<Option<ferrule::Hold>>);
+
+impl From<ferrule::Hold> for Hold {
+    fn from(hold: ferrule::Hold) -> Self {
+        Self(Mutex::new(Some(hold)))
+    }
+}
 
 #[pymethods]
 impl Hold {

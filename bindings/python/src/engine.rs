@@ -17,7 +17,8 @@ use crate::listener::Listener;
 use crate::options::{ConnectionOptions, EngineOptions, ListenerOptions, from_keywords};
 use crate::pipeline::set_up_with;
 use crate::promise::{Connecting, Promise};
-use crate::values::{self, from_package, tcp_address, unix_address};
+use crate::quotas::Quota;
+use crate::values::{self, from_package, tcp_address, unix_address, unsigned};
 use crate::{logging, shutdown, waiting};
 
 /// The longest that `turn` sleeps, so that it notices a signal which reached another thread.
@@ -79,6 +80,32 @@ impl Engine {
 
     fn group(&self, py: Python<'_>, name: &str) -> PyResult<Group> {
         self.0.group(name).map(Group).or_raise(py)
+    }
+
+    #[pyo3(signature = (name, **limits))]
+    fn set_quota(&self, py: Python<'_>, name: &str, limits: Option<&Bound<'_, PyDict>>) -> PyResult<Quota> {
+        self.0.set_quota(name, from_keywords(limits)?).map(Quota).or_raise(py)
+    }
+
+    fn quota(&self, py: Python<'_>, name: &str) -> PyResult<Quota> {
+        self.0.quota(name).map(Quota).or_raise(py)
+    }
+
+    fn remove_quota(&self, py: Python<'_>, name: &str) -> PyResult<Option<Quota>> {
+        Ok(self.0.remove_quota(name).or_raise(py)?.map(Quota))
+    }
+
+    #[getter]
+    fn quotas(&self, py: Python<'_>) -> PyResult<Vec<Quota>> {
+        Ok(self.0.quotas().or_raise(py)?.into_iter().map(Quota).collect())
+    }
+
+    fn set_memory_budget(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = unsigned)] size: usize,
+    ) -> PyResult<()> {
+        self.0.set_memory_budget(size).or_raise(py)
     }
 
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -214,10 +241,13 @@ impl Engine {
 
     #[pyo3(signature = (timeout = None))]
     fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<bool> {
+        if timeout != Some(0.0) {
+            shutdown::ensure_stop_can_end(py, &self.0)?;
+        }
         match waiting::wait(py, values::timeout(py, timeout)?, |slice| Ok(self.0.wait(slice)?.then_some(())))
         {
             Err(error) if error.is_instance_of::<PyKeyboardInterrupt>(py) => {
-                self.close(py, None).map(|()| true)
+                self.close(py, None).map(|_| true)
             }
             result => result.map(|stopped| stopped.is_some()),
         }
@@ -252,8 +282,40 @@ impl Engine {
     }
 
     #[pyo3(signature = (timeout = None))]
-    fn close(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
-        shutdown::stop(py, &self.0, self.stop_timeout(py, timeout)?)
+    fn close<'py>(&self, py: Python<'py>, timeout: Option<f64>) -> PyResult<Bound<'py, PyAny>> {
+        shutdown::stop(py, &self.0, self.stop_timeout(py, timeout)?)?;
+        self.stop_report(py)
+    }
+
+    fn stop_report<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        values::drain_report(py, &self.0.stop_report().or_raise(py)?)
+    }
+
+    #[getter]
+    fn is_ready(&self) -> bool {
+        self.0.is_ready()
+    }
+
+    #[pyo3(signature = (is_ready, /))]
+    fn set_ready(&self, is_ready: bool) {
+        self.0.set_ready(is_ready);
+    }
+
+    #[getter]
+    fn phase(&self) -> &'static str {
+        self.0.phase().name()
+    }
+
+    fn __aenter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        from_package(slf.py(), "aio._awaiting", "enter")?.call1((slf,))
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __aexit__<'py>(
+        slf: &Bound<'py, Self>,
+        _exception: &Bound<'_, PyTuple>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        from_package(slf.py(), "aio._awaiting", "stop")?.call1((slf,))
     }
 
     fn __enter__(slf: Py<Self>) -> Py<Self> {
@@ -265,7 +327,7 @@ impl Engine {
         match self.0.request_stop(self.0.options().stop_timeout) {
             // A child that leaves its parent's `with` block has nothing to stop.
             Err(error) if error.kind() == ErrorKind::Forked => Ok(()),
-            _ => self.close(py, None),
+            _ => self.close(py, None).map(drop),
         }
     }
 

@@ -182,7 +182,7 @@ impl Handler for PythonHandler {
 
     events_without_arguments! {
         on_added: Added, on_open: Open, on_read_complete: ReadComplete, on_input_closed: InputClosed,
-        on_flush: Flush, on_closing: Closing, on_removed: Removed
+        on_flush: Flush, on_draining: Draining, on_closing: Closing, on_removed: Removed
     }
 
     fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {

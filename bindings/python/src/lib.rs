@@ -33,6 +33,7 @@ mod options;
 mod outbox;
 mod pipeline;
 mod promise;
+mod quotas;
 mod running;
 mod shutdown;
 mod spare_bytes;
@@ -73,6 +74,7 @@ mod _native {
         outbox::outbox,
         pipeline::Pipeline,
         promise::{Completer, Connecting, Promise},
+        quotas::quotas,
         test_channel::TestChannel,
         timer::Timer,
         tls::tls,

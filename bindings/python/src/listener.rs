@@ -49,6 +49,11 @@ impl Listener {
         self.0.close().map(Promise::new).or_raise(py)
     }
 
+    #[pyo3(signature = (timeout = 10.0))]
+    fn drain(&self, py: Python<'_>, timeout: f64) -> PyResult<Promise> {
+        self.0.drain(values::seconds(py, "timeout", timeout)?).map(Promise::new).or_raise(py)
+    }
+
     fn __repr__(&self) -> String {
         format!("<Listener on {}>", self.0.address())
     }

@@ -103,7 +103,7 @@ macro_rules! option_classes {
         }
     };
 }
-option_classes!(EngineOptions, ListenerOptions, ConnectionOptions);
+option_classes!(EngineOptions, ListenerOptions, ConnectionOptions, QuotaOptions);
 
 impl ConnectionOptions {
     pub fn or_default(given: Option<&Self>) -> ferrule::ConnectionOptions {

@@ -23,6 +23,7 @@ pub enum Value {
     Reason(CloseReason),
     Object(Object),
     Message(ferrule::OwnedMessage),
+    Report(ferrule::DrainReport),
 }
 
 macro_rules! values {
@@ -35,7 +36,7 @@ macro_rules! values {
     )*};
 }
 values!(() => |()| Self::Nothing, bool => Self::Flag, ferrule::Channel => Self::Channel, CloseReason => Self::Reason, Object => Self::Object);
-values!(ferrule::OwnedMessage => Self::Message);
+values!(ferrule::OwnedMessage => Self::Message, ferrule::DrainReport => Self::Report);
 
 type Outcome = Option<ferrule::Result<Value>>;
 
@@ -82,6 +83,7 @@ fn unwrap(py: Python<'_>, outcome: Outcome, waited: Duration) -> PyResult<Bound<
         Value::Flag(flag) => flag.into_bound_py_any(py),
         Value::Channel(channel) => Channel(channel).into_bound_py_any(py),
         Value::Reason(reason) => values::close_reason(py, &reason),
+        Value::Report(report) => values::drain_report(py, &report),
         Value::Message(message) => crate::message::incoming(py, &message.as_message()),
         Value::Object(object) => from_object(py, &object),
     }

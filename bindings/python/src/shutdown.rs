@@ -4,16 +4,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use ferrule::log::{self, Level};
-use ferrule::{Engine, Error, ErrorKind, is_loop_thread};
+use ferrule::{Engine, EnginePhase, Error, ErrorKind, is_loop_thread};
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 
+use crate::asyncio::Host;
 use crate::errors::{OrRaise, to_python};
 use crate::interpreter::{self, attached, detached};
 use crate::running::Thread;
 use crate::waiting::wait;
 
-/// How long channels get to send what they have when the interpreter exits.
+/// How long channels get to finish their work and send what they have when the interpreter exits.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long past its deadline a loop may take to abort its channels before it counts as stuck.
@@ -66,11 +67,11 @@ pub fn abandon(engine: &Arc<Engine>) {
     }
 }
 
-/// Stops an engine and waits for it, except on a loop or one of its workers. An interrupt cuts the wait
-/// short, and with it what is still unsent.
+/// Stops an engine and waits for it, except on a loop, on one of its workers, or in the asyncio loop that has
+/// to finish its work. An interrupt cuts the wait short, and with it what is still unsent.
 pub fn stop(py: Python<'_>, engine: &Arc<Engine>, timeout: Duration) -> PyResult<()> {
     engine.request_stop(timeout).or_raise(py)?;
-    if is_loop_thread() || engine.employs_this_thread() {
+    if is_loop_thread() || engine.employs_this_thread() || !timeout.is_zero() && is_in_its_host(py, engine)? {
         return Ok(());
     }
     if !wait_until_stopped(py, engine, timeout + GRACE)? {
@@ -80,8 +81,23 @@ pub fn stop(py: Python<'_>, engine: &Arc<Engine>, timeout: Duration) -> PyResult
     Ok(())
 }
 
+fn is_in_its_host(py: Python<'_>, engine: &Engine) -> PyResult<bool> {
+    Host::of_engine(engine).map_or(Ok(false), |host| host.is_running_here(py))
+}
+
+/// For a blocking wait, which would keep the work that a stop waits for from running.
+pub fn ensure_stop_can_end(py: Python<'_>, engine: &Engine) -> PyResult<()> {
+    if is_in_its_host(py, engine)? && engine.is_stopping() && engine.phase() != EnginePhase::Stopped {
+        let text = "wait would block the asyncio loop that has to finish the work; await engine.stopped()";
+        return Err(to_python(py, &Error::new(ErrorKind::WouldDeadlock, text)));
+    }
+    Ok(())
+}
+
 fn wait_until_stopped(py: Python<'_>, engine: &Engine, timeout: Duration) -> PyResult<bool> {
+    let host = Host::of_engine(engine);
     let stopped = wait(py, Some(timeout), |slice| {
+        host.iter().for_each(|host| host.give_up_stranded_tasks());
         let has_stopped = engine.wait(slice)?;
         if !has_stopped && engine.options().on_caller_thread {
             // Takes the loop over from a thread that no longer turns it. This fails if one is doing so.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ferrule::options::duration_from_seconds;
-use ferrule::{Address, CloseReason};
+use ferrule::{Address, CloseReason, Cut, DrainReport};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyOverflowError;
 use pyo3::ffi;
@@ -85,6 +85,16 @@ pub fn address<'py>(py: Python<'py>, address: &Address) -> PyResult<Bound<'py, P
         Address::Unix(path) => path.as_os_str().into_bound_py_any(py),
         _ => (address.host(), address.port()).into_bound_py_any(py),
     }
+}
+
+pub fn drain_report<'py>(py: Python<'py>, report: &DrainReport) -> PyResult<Bound<'py, PyAny>> {
+    let class = from_package(py, "_values", "Cut")?;
+    let convert = |cut: &Cut| {
+        let (id, peer) = cut.channel.as_ref().map(|(id, peer)| (*id, address(py, peer))).unzip();
+        class.call1((&cut.what, cut.count, id, peer.transpose()?))
+    };
+    let cuts = report.cuts.iter().map(convert).collect::<PyResult<Vec<_>>>()?;
+    from_package(py, "_values", "DrainReport")?.call1((cuts, report.to_string()))
 }
 
 pub fn close_reason<'py>(py: Python<'py>, reason: &CloseReason) -> PyResult<Bound<'py, PyAny>> {

@@ -145,7 +145,7 @@ impl Engine {
 
     /// How far the engine has come.
     pub fn phase(&self) -> EnginePhase {
-        if self.stopped.result().is_some() {
+        if !self.common.process.is_current() || self.stopped.result().is_some() {
             EnginePhase::Stopped
         } else if self.common.check_running().is_err() {
             EnginePhase::Draining

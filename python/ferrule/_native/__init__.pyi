@@ -17,9 +17,11 @@ from ferrule._native import idle as idle
 from ferrule._native import offload as offload
 from ferrule._native import outbox as outbox
 from ferrule._native import udp as udp
+from ferrule._native import quotas as quotas
 from ferrule._native.groups import Group
+from ferrule._native.quotas import Quota, _QuotaKeywords
 from ferrule._native.udp import Datagram
-from ferrule._values import CloseReason, LeakReport, PoolStats, Refusals, Stats
+from ferrule._values import CloseReason, DrainReport, LeakReport, PoolStats, Refusals, Stats
 from ferrule.clients import LinkState
 
 __all__ = [
@@ -62,6 +64,7 @@ __all__ = [
     "offload",
     "outbox",
     "pool_stats",
+    "quotas",
     "set_leak_tracking",
     "trim_pool",
     "udp",
@@ -97,6 +100,25 @@ class Engine:
     @property
     def is_stopping(self) -> bool:
         """Whether the engine has been told to stop."""
+    @property
+    def is_ready(self) -> bool:
+        """What a health check should answer: false once told to stop, and while marked so."""
+    @property
+    def phase(self) -> Literal["serving", "unready", "draining", "stopped"]:
+        """How far the engine has come."""
+    @property
+    def quotas(self) -> list[Quota]:
+        """The named quotas, in the order of their names."""
+    def set_ready(self, is_ready: bool, /) -> None:
+        """Marks the engine as ready or not. It serves either way."""
+    def set_quota(self, name: str, **limits: Unpack[_QuotaKeywords]) -> Quota:
+        """Defines the quota with this name, or replaces all its limits."""
+    def quota(self, name: str) -> Quota:
+        """The quota with this name, or `NotFoundError`."""
+    def remove_quota(self, name: str) -> Quota | None:
+        """Forgets a name. The quota goes on binding the channels that are in it."""
+    def set_memory_budget(self, size: int) -> None:
+        """Changes the memory budget, which is the engine's own quota of bytes."""
     def next_loop(self) -> EventLoop:
         """Each loop in turn."""
     def group(self, name: str) -> Group:
@@ -205,14 +227,22 @@ class Engine:
     def next_timeout(self) -> float | None:
         """With `on_caller_thread`: how long a host may sleep before the next `turn`."""
     def request_stop(self, timeout: float | None = None) -> None:
-        """Starts to stop, and returns at once. Listeners close, and channels send what they have.
+        """Starts to stop, and returns at once. Listeners close, and channels drain.
 
-        What is unsent after `timeout`, by default the option `stop_timeout`, is logged and cut.
+        What is left after `timeout`, by default the option `stop_timeout`, is logged, reported and cut.
         """
     def stopped(self) -> Promise[None]:
         """A promise that is kept when the engine has stopped: what a coroutine awaits in place of `wait`."""
-    def close(self, timeout: float | None = None) -> None:
-        """Like `request_stop`, and waits for the stop unless this is a loop's thread."""
+    def close(self, timeout: float | None = None) -> DrainReport:
+        """Like `request_stop`, and waits for the stop, unless the caller has to finish its work.
+
+        That is so in a callback, on one of its workers, and in the asyncio loop that hosts it.
+        """
+    def stop_report(self) -> DrainReport:
+        """What stopping has had to cut so far."""
+    def __aenter__(self) -> Coroutine[Any, Any, Self]: ...
+    def __aexit__(self, *_exception: object) -> Coroutine[Any, Any, None]:
+        """Stops the engine while the asyncio loop runs on. A cancellation cuts the stop short."""
     def __enter__(self) -> Self: ...
     def __exit__(self, *_exception: object) -> None: ...
 
@@ -301,6 +331,8 @@ class Listener:
         """How many connections its admission rules have turned away."""
     def close(self) -> Promise[None]:
         """Stops accepting and leaves open connections alone. The promise is kept when the address is free."""
+    def drain(self, timeout: float = 10.0) -> Promise[DrainReport]:
+        """Stops accepting, and drains its channels. The promise is kept once they have all closed."""
 
 def is_loop_thread() -> bool:
     """Whether this thread is inside a loop's turn, and so must not block."""
@@ -393,6 +425,22 @@ class Channel:
         """Undoes `pause`."""
     def hold(self) -> Hold:
         """Keeps the channel open after the peer's half-close, for a reply that is still to come."""
+    def hold_for(self, label: str) -> Hold:
+        """A hold that a drain or a stop waits for too. If it has to be cut, the report calls it `label`."""
+    def hold_for_input(self, label: str) -> Hold:
+        """Like `hold_for`, and a draining channel goes on delivering messages."""
+    def drain(self, timeout: float = 10.0) -> Promise[DrainReport]:
+        """Takes no new messages, calls `on_draining`, waits for labelled holds and closes, within `timeout`."""
+    @property
+    def is_draining(self) -> bool:
+        """Whether the channel, its listener or its engine has begun to drain it."""
+    def join_quota(self, name: str) -> Quota:
+        """`Quota.add` on the quota with this name in the channel's engine, or `NotFoundError`."""
+    def set_limits(self, **limits: Unpack[_QuotaKeywords]) -> None:
+        """Sets or replaces the limits of this channel alone, which apply beside those of its quotas."""
+    @property
+    def quotas(self) -> list[Quota]:
+        """The quotas that the channel is in. That of its own limits has an empty name."""
     def fire(self, event: object) -> None:
         """Sends a user event through the pipeline, from the head."""
     def raise_error(self, error: BaseException) -> None:

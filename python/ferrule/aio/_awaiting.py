@@ -1,11 +1,11 @@
-"""The coroutines behind `await promise` and `send_async`."""
+"""The coroutines behind `await promise`, `send_async` and `async with engine`."""
 
 import asyncio
 import contextlib
 from dataclasses import dataclass
 from typing import Any
 
-from ferrule._native import Channel, Connecting, Context, Promise, is_loop_thread
+from ferrule._native import Channel, Connecting, Context, Engine, Promise, is_loop_thread
 from ferrule._native.groups import Group
 from ferrule._native.http import Request
 
@@ -13,6 +13,22 @@ from ferrule._native.http import Request
 async def send(writer: Channel | Context | Group | Request, message: object) -> None:
     while not writer.try_send(message):
         await (writer.channel if isinstance(writer, Context) else writer).writable()
+
+
+async def enter(engine: Engine) -> Engine:
+    return engine
+
+
+async def stop(engine: Engine) -> None:
+    engine.request_stop()
+    try:
+        # Otherwise the loop may have nobody to turn it but `close`, which knows when it must not block.
+        if not engine.options.on_caller_thread:
+            await engine.stopped()
+    except BaseException:
+        engine.close(0)
+        raise
+    engine.close()
 
 
 async def outcome(promise: "Promise[Any]") -> Any:

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import TYPE_CHECKING
 
 from ferrule._native import CoroutineQueue, Driver, Engine
-from ferrule.aio._worker import Worker
+from ferrule.aio._worker import Worker, give_up
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 async def host(**options: Unpack[_EngineKeywords]) -> AsyncIterator[Engine]:
     """Starts an engine whose one loop runs inside the running asyncio loop. The keywords are `Engine`'s.
 
-    Leaving the block stops it: channels send what they have and async callbacks finish, within the
+    Leaving the block stops it: async callbacks finish and channels send what they have, within the
     option `stop_timeout`. A cancellation during that wait cuts both short.
     """
     hosting = Hosting(options)
@@ -34,11 +34,11 @@ async def host(**options: Unpack[_EngineKeywords]) -> AsyncIterator[Engine]:
 
 
 class Hosting:
-    """The asyncio side of a hosted engine. The native driver calls `set_alarm` and the two after it."""
+    """The asyncio side of a hosted engine. The native driver calls the methods before `stop`."""
 
     def __init__(self, options: _EngineKeywords) -> None:
         self.loop = asyncio.get_running_loop()
-        self.tasks: set[asyncio.Task[None]] = set()
+        self.tasks: dict[asyncio.Task[None], CoroutineQueue] = {}
         # Whichever task's write starts a turn, its variables must not reach other channels' callbacks.
         self._variables = contextvars.copy_context()
         self.driver = Driver(self, **options)
@@ -65,11 +65,20 @@ class Hosting:
     def new_worker(self, queue: CoroutineQueue) -> Callable[[], None]:
         return Worker(queue, self.loop, self.tasks, self._variables.copy()).start
 
+    def is_running_here(self) -> bool:
+        return asyncio._get_running_loop() is self.loop
+
+    def give_up_stranded_tasks(self) -> None:
+        if not self.loop.is_running():
+            for queue in list(self.tasks.values()):
+                give_up(queue)
+
     async def stop(self) -> None:
         engine = self.driver.engine
         deadline = self.loop.time() + engine.options.stop_timeout
         # A client's own async handler may be what closes it.
-        self.tasks -= {asyncio.current_task()}
+        if own := asyncio.current_task():
+            self.tasks.pop(own, None)
         try:
             engine.request_stop()
             await engine.stopped()

@@ -9,6 +9,14 @@ from ferrule._errors import ClosedError, Error
 from ferrule._native import CoroutineQueue
 
 
+def give_up(queue: CoroutineQueue) -> None:
+    """Closes the channel, since a drain would wait for its callbacks in vain."""
+    channel = queue.context.channel
+    if channel.is_open:
+        _logging.emit(logging.WARNING, f"{channel!r}: its asyncio loop ended before its callbacks", None)
+        channel.close()
+
+
 class Worker:
     """Has a task only while its queue has work, so an idle channel costs none."""
 
@@ -18,7 +26,7 @@ class Worker:
         self,
         queue: CoroutineQueue,
         loop: asyncio.AbstractEventLoop,
-        tasks: "set[asyncio.Task[None]]",
+        tasks: "dict[asyncio.Task[None], CoroutineQueue]",
         variables: contextvars.Context,
     ) -> None:
         self._queue, self._loop, self._tasks = queue, loop, tasks
@@ -27,11 +35,12 @@ class Worker:
 
     def start(self) -> None:
         if self._loop.is_closed():
+            give_up(self._queue)
             return
         # Not `create_task`: an eager task factory would run the handler inside the engine's turn.
         self._task = self._variables.run(asyncio.Task, self._work(), loop=self._loop)
         self._task.add_done_callback(self._on_cut_short)
-        self._tasks.add(self._task)
+        self._tasks[self._task] = self._queue
 
     async def _work(self) -> None:
         while True:
@@ -43,7 +52,7 @@ class Worker:
                 await self._raise_in_pipeline(error)
         self._variables = contextvars.copy_context()
         self._task.remove_done_callback(self._on_cut_short)
-        self._tasks.discard(self._task)
+        self._tasks.pop(self._task, None)
         del self._task
 
     async def _raise_in_pipeline(self, error: Exception) -> None:
@@ -63,7 +72,7 @@ class Worker:
 
     def _on_cut_short(self, task: "asyncio.Task[None]") -> None:
         """The task was cancelled, perhaps before it began. To go on would skip a message."""
-        self._tasks.discard(task)
+        self._tasks.pop(task, None)
         self._queue.context.close()
         if not task.cancelled():
             task.exception()  # `KeyboardInterrupt` and the like have gone to whoever runs the loop.

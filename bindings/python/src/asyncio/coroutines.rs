@@ -124,7 +124,7 @@ impl Coroutines {
             Some(worker) => Ok(worker),
             missing => {
                 let queue = CoroutineQueue {
-                    queue: MessageQueue::new(cx.handle()),
+                    queue: MessageQueue::labelled(cx.handle(), "async handler"),
                     handler: self.handler.clone_ref(py),
                     callbacks: self.callbacks.clone_ref(py),
                     context: Py::new(py, Context(cx.handle()))?,

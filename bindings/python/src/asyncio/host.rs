@@ -40,6 +40,20 @@ impl Host {
         channel.event_loop()?.hooks()
     }
 
+    pub fn of_engine(engine: &ferrule::Engine) -> Option<Arc<Self>> {
+        engine.loops().first()?.hooks()
+    }
+
+    /// Whether the caller is a task or a callback of the asyncio loop.
+    pub fn is_running_here(&self, py: Python<'_>) -> PyResult<bool> {
+        self.hosting.call_method0(py, "is_running_here")?.is_truthy(py)
+    }
+
+    /// Keeps a blocking stop from waiting for tasks whose asyncio loop does not run.
+    pub fn give_up_stranded_tasks(&self) {
+        let _ = attached(|py| Ok(self.hosting.call_method0(py, "give_up_stranded_tasks").is_ok()));
+    }
+
     pub fn runs_on_this_thread(&self) -> bool {
         thread::current().id() == self.thread
     }
