@@ -9,6 +9,7 @@
 #define FERRULE_HPP
 
 #include "ferrule/datagram.hpp"
+#include "ferrule/drain.hpp"
 #include "ferrule/engine.hpp"
 #include "ferrule/file.hpp"
 #include "ferrule/group.hpp"
@@ -18,6 +19,7 @@
 #include "ferrule/log.hpp"
 #include "ferrule/offload.hpp"
 #include "ferrule/outbox.hpp"
+#include "ferrule/quota.hpp"
 #include "ferrule/test_channel.hpp"
 #include "ferrule/tls.hpp"
 #include "ferrule/websocket.hpp"

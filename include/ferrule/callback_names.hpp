@@ -36,6 +36,7 @@ FERRULE_CALLBACK_NAME(OnReadComplete, on_read_complete);
 FERRULE_CALLBACK_NAME(OnWritability, on_writability);
 FERRULE_CALLBACK_NAME(OnInputClosed, on_input_closed);
 FERRULE_CALLBACK_NAME(OnFlush, on_flush);
+FERRULE_CALLBACK_NAME(OnDraining, on_draining);
 FERRULE_CALLBACK_NAME(OnClosing, on_closing);
 FERRULE_CALLBACK_NAME(OnClosed, on_closed);
 FERRULE_CALLBACK_NAME(OnRemoved, on_removed);
@@ -61,7 +62,7 @@ inline constexpr bool has_any_of = (has_member<Names, Handler>() || ...);
 template <class Handler>
 inline constexpr bool has_callbacks =
     has_any_of<Handler, Decode, OnMessage, OnWrite, OnEvent, OnError, OnAdded, OnOpen, OnReadComplete,
-               OnWritability, OnInputClosed, OnFlush, OnClosing, OnClosed, OnRemoved>;
+               OnWritability, OnInputClosed, OnFlush, OnDraining, OnClosing, OnClosed, OnRemoved>;
 
 /// A callback that cannot be called stops the build; skipping it would lose its events unseen.
 template <class Name, class Handler, class... Arguments>

@@ -13,12 +13,13 @@ namespace ferrule {
 class Group;
 class Loop;
 class Pipeline;
+struct DrainReport;
 struct Reply;
 
 /// `text` is the form that listen and connect take; `host` and `port` are its parts.
 using Address = ferrule_address;
 
-/// While a copy lives, the peer's half-close does not close the channel.
+/// While a copy lives, the peer's half-close does not close the channel. With a label, nor does a drain.
 using Hold = detail::Shared<ferrule_hold, ferrule_hold_release>;
 
 /// A plain value that never names another connection. The calls that return bool give false, and throw
@@ -69,7 +70,25 @@ public:
     /// The group with this name in the channel's engine. The channel does not join it.
     Group group(std::string_view name) const;
 
+    /// False if the channel is closing. It throws if the name is unknown, or the quota is full.
+    bool join_quota(std::string_view name) const {
+        return detail::in_time(ferrule_channel_join_quota(raw_, detail::terminated(name).c_str()));
+    }
+    /// Sets or replaces the limits of this channel alone.
+    bool set_limits(const QuotaOptions &limits) const {
+        return detail::in_time(ferrule_channel_set_limits(raw_, &limits));
+    }
+
     Hold hold() const { return Hold(detail::fetch<ferrule_hold>(ferrule_channel_hold, raw_)); }
+    /// A hold that a drain waits for.
+    Hold hold_for(std::string_view label) const { return labelled(ferrule_channel_hold_for, label); }
+    /// Like hold_for(), and a draining channel goes on delivering messages.
+    Hold hold_for_input(std::string_view label) const {
+        return labelled(ferrule_channel_hold_for_input, label);
+    }
+    /// Takes no new messages, calls on_draining, waits for labelled holds and closes, within `timeout`.
+    Promise<DrainReport> drain(Duration timeout) const;
+    bool is_draining() const noexcept { return ferrule_channel_is_draining(raw_); }
     bool half_close() const { return detail::in_time(ferrule_channel_half_close(raw_)); }
     bool close() const { return detail::in_time(ferrule_channel_close(raw_)); }
     bool close(uint32_t user_code) const {
@@ -129,6 +148,10 @@ public:
     friend bool operator<(Channel left, Channel right) noexcept { return left.id() < right.id(); }
 
 private:
+    template <class Call>
+    Hold labelled(Call call, std::string_view label) const {
+        return Hold(detail::fetch<ferrule_hold>(call, raw_, detail::terminated(label).c_str()));
+    }
     template <class T, class Call, class... Arguments>
     Promise<T> promised(Call call, Arguments... arguments) const {
         return Promise<T>(detail::fetch<ferrule_promise>(call, raw_, arguments...));

@@ -2,9 +2,13 @@
 #ifndef FERRULE_ENGINE_HPP
 #define FERRULE_ENGINE_HPP
 
+#include <vector>
+
 #include "loop.hpp"
 
 namespace ferrule {
+
+class Quota;
 
 /// The socket listens until it is closed or its engine stops, whether or not this is kept.
 class Listener : public detail::Shared<ferrule_listener, ferrule_listener_release> {
@@ -21,6 +25,8 @@ public:
     Promise<> close() const {
         return Promise<>(detail::fetch<ferrule_promise>(ferrule_listener_close, raw()));
     }
+    /// Stops accepting, and drains every channel that this listener has accepted.
+    Promise<DrainReport> drain(Duration timeout) const;
 };
 
 /// A group of event loops. Destroying it stops it and waits for that, so declare it after whatever its
@@ -74,15 +80,33 @@ public:
         return detail::fetch_sized<ferrule_engine_options>(ferrule_engine_get_options, raw());
     }
 
+    /// Defines the quota with this name, or replaces its limits.
+    Quota set_quota(std::string_view name, const QuotaOptions &options) const;
+    Quota quota(std::string_view name) const;
+    /// The quota goes on binding the channels that are in it. Returns whether the name was known.
+    bool remove_quota(std::string_view name) const {
+        return detail::fetch<bool>(ferrule_engine_remove_quota, raw(), detail::terminated(name).c_str());
+    }
+    std::vector<std::string> quota_names() const;
+    void set_memory_budget(uint64_t bytes) const { check(ferrule_engine_set_memory_budget(raw(), bytes)); }
+
+    /// What a health check should answer.
+    bool is_ready() const noexcept { return ferrule_engine_is_ready(raw()); }
+    void set_ready(bool ready) const { check(ferrule_engine_set_ready(raw(), ready)); }
+    ferrule_phase phase() const { return detail::fetch<ferrule_phase>(ferrule_engine_phase, raw()); }
+
     /// Returns whether the engine stopped in that time. With on_caller_thread, the loop runs meanwhile.
     bool wait(Duration timeout = forever) const {
         ferrule_status status = ferrule_engine_wait(raw(), timeout.millis);
         if (status != FERRULE_ERROR_TIMED_OUT) check(status);
         return status == FERRULE_OK;
     }
-    /// Returns at once, so callbacks may call it. What is unsent after `timeout` is cut.
+    /// Returns at once, so callbacks may call it. What is left after `timeout` is cut.
     void request_stop(Duration timeout) const { check(ferrule_engine_request_stop(raw(), timeout.millis)); }
-    void stop() const { check(ferrule_engine_stop(raw())); }
+    /// Stops within stop_timeout, and waits for that.
+    DrainReport stop() const;
+    /// What stopping has had to cut so far.
+    DrainReport stop_report() const;
 
     /// For a host's own loop: runs one turn, and returns false once the engine has stopped.
     bool turn(Duration timeout = std::chrono::milliseconds(0)) const {

@@ -146,6 +146,7 @@ private:
         table.on_read_complete = plain<OnReadComplete>();
         table.on_input_closed = plain<OnInputClosed>();
         table.on_flush = plain<OnFlush>();
+        table.on_draining = plain<OnDraining>();
         table.on_closing = plain<OnClosing>();
         table.on_removed = plain<OnRemoved>();
         return table;

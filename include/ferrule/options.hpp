@@ -41,6 +41,7 @@ struct Options : Raw {
 using EngineOptions = detail::Options<ferrule_engine_options, ferrule_engine_defaults>;
 using ListenerOptions = detail::Options<ferrule_listener_options, ferrule_listener_defaults>;
 using ConnectionOptions = detail::Options<ferrule_connection_options, ferrule_connection_defaults>;
+using QuotaOptions = detail::Options<ferrule_quota_options, ferrule_quota_defaults>;
 using UdpOptions = detail::Options<ferrule_udp_options, ferrule_udp_defaults>;
 
 }  // namespace ferrule
