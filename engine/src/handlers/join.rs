@@ -1,7 +1,7 @@
 //! Joins two channels, as a proxy does: a relay at each tail writes to the other channel.
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::options::invalid;
 use crate::{Channel, CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Message, Result};
@@ -65,7 +65,12 @@ struct Relay {
     /// `from` ends by a close and not by an abort, which a user's code does not tell.
     is_closing: bool,
     /// During a drain, for as long as bytes move.
-    transfer: Option<Box<Hold>>,
+    transfer: Option<Box<Transfer>>,
+}
+
+struct Transfer {
+    _hold: Hold,
+    last_relayed: Instant,
 }
 
 impl Relay {
@@ -80,10 +85,13 @@ impl Relay {
     }
 
     fn watch_transfer(&mut self, cx: &mut Context<'_>) {
+        let Some(transfer) = &self.transfer else { return };
         let idle = cx.idle_times();
-        match QUIET.saturating_sub(idle.read.min(idle.write)) {
+        // A paused channel reads as zero, whether or not its peer has more.
+        let read = if idle.read.is_zero() { cx.now() - transfer.last_relayed } else { idle.read };
+        match QUIET.saturating_sub(read.min(idle.write)) {
+            Duration::ZERO if self.from.is_writable() && self.to.is_writable() => self.transfer = None,
             // Bytes that wait for a slow peer have more behind them.
-            Duration::ZERO if self.from.is_writable() => self.transfer = None,
             Duration::ZERO => cx.wake_after(QUIET),
             left => cx.wake_after(left),
         }
@@ -104,7 +112,10 @@ impl Handler for Relay {
         Interests::MESSAGE | Interests::ERROR | Interests::LIFECYCLE
     }
 
-    fn on_message(&mut self, _: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+    fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        if let Some(transfer) = &mut self.transfer {
+            transfer.last_relayed = cx.now();
+        }
         match self.to.write(message) {
             Ok(()) if self.to.is_writable() => Ok(()),
             Ok(()) => self.pause_until_there_is_room(),
@@ -129,15 +140,14 @@ impl Handler for Relay {
     }
 
     fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.transfer = Some(Box::new(self.from.hold_for_input("proxied transfer")?));
+        let hold = self.from.hold_for_input("proxied transfer")?;
+        self.transfer = Some(Box::new(Transfer { _hold: hold, last_relayed: cx.now() }));
         self.watch_transfer(cx);
         Ok(())
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        if self.transfer.is_some() {
-            self.watch_transfer(cx);
-        }
+        self.watch_transfer(cx);
         Ok(())
     }
 

@@ -136,6 +136,14 @@ fn an_idle_join_closes_at_once_and_a_busy_one_when_it_falls_silent() {
 }
 
 #[test]
+fn a_paused_join_with_nothing_to_send_is_idle_too() {
+    let (mut near, _far) = joined();
+    near.channel().pause().and_then(|()| near.channel().drain(LIMIT)).unwrap();
+    near.advance(ms(1100));
+    assert_eq!(reason(&mut near), "drained");
+}
+
+#[test]
 fn a_transfer_that_is_cut_does_not_pass_for_a_whole_one() {
     let (server, (backend, address)) = (Server::start(no_handlers), plain_listener());
     let (mut client, near) = server.connect();

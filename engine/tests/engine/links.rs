@@ -227,7 +227,8 @@ fn a_connection_that_can_give_no_more_replies_is_not_ready() {
 
 #[test]
 fn close_and_stop_end_a_link_in_every_state() {
-    let ends: [fn(&Watched); 2] = [|it| it.link.close().unwrap(), |it| drop(it.engine.stop().unwrap())];
+    let ends: [fn(&Watched); 2] =
+        [|it| it.link.close().unwrap(), |it| drop(it.engine.stop_within(ms(500)).unwrap())];
     for end in ends {
         let ready = Watched::start(slow());
         ready.link.ready().unwrap().wait(PATIENCE).unwrap();
