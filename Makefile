@@ -14,6 +14,7 @@ include bench/asyncio.mk
 include bench/tls.mk
 include bench/groups.mk
 include bench/offload.mk
+include bench/overload.mk
 include bench/relay.mk
 include bench/requests.mk
 
