@@ -4,13 +4,29 @@ import asyncio
 import ipaddress
 import re
 import ssl
+import time
 import weakref
 
 import pytest
-from support import HOST, ROOT, Calls, Echo, Recorder, channel_with, dial, exchange, receive, wait_until
+from support import (
+    DEADLINE,
+    HOST,
+    ROOT,
+    Calls,
+    Echo,
+    Recorder,
+    channel_with,
+    dial,
+    exchange,
+    receive,
+    wait_until,
+)
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 import ferrule
-from ferrule import aio, codecs, tls
+from ferrule import aio, codecs, tls, websocket
+from ferrule.offload import Offload, WorkerPool
 
 HEADER = b"PROXY TCP4 192.0.2.1 192.0.2.2 5000 443\r\n"
 CERTIFICATES = ROOT / "engine/tests/data/tls"
@@ -23,11 +39,15 @@ def listen(engine, make, **rules):
 
 def test_networks_are_text_or_a_list():
     networks = ["10.0.0.0/8", "::1/128"]
-    for given in ["10.0.0.0/8, ::1", networks, (ipaddress.ip_network("10.0.0.0/8"), ipaddress.ip_address("::1"))]:
+    for given in [
+        "10.0.0.0/8, ::1",
+        networks,
+        (ipaddress.ip_network("10.0.0.0/8"), ipaddress.ip_address("::1")),
+    ]:
         assert ferrule.ListenerOptions(allow=given).allow == networks
     assert (ferrule.ListenerOptions().allow, ferrule.ListenerOptions(allow=[]).allow) == (None, [])
     assert repr(ferrule.ListenerOptions(deny="::1")) == "ListenerOptions(deny=['::1/128'])"
-    with pytest.raises(ValueError, match='deny: "10.0.0.0/88" is not'):
+    with pytest.raises(ValueError, match=re.escape('deny: "10.0.0.0/88" is not')):
         ferrule.ListenerOptions(deny=["::1", "10.0.0.0/88"])
     with pytest.raises(ValueError, match="must be a list of networks"):
         ferrule.ListenerOptions(deny=7)
@@ -51,9 +71,13 @@ def test_tls_follows_a_proxy_header_in_one_packet_under_a_small_login_limit(engi
         ctx.write(f"{len(line)} {ctx.channel.peer_address} {ctx.channel.proxy_address[0]}")
 
     options = ferrule.ListenerOptions(trusted_proxies=HOST, login_max_frame=16)
-    listener = engine.listen(HOST, 0, lambda it: it.add(server, codecs.Lines(), Calls(answer)), options=options)
+    listener = engine.listen(
+        HOST, 0, lambda it: it.add(server, codecs.Lines(), Calls(answer)), options=options
+    )
     incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-    client = ssl.create_default_context(cafile=CERTIFICATES / "ca.pem").wrap_bio(incoming, outgoing, False, HOST)
+    client = ssl.create_default_context(cafile=CERTIFICATES / "ca.pem").wrap_bio(
+        incoming, outgoing, False, HOST
+    )
 
     def pump(step):
         while True:
@@ -111,6 +135,43 @@ def test_a_long_frame_waits_for_an_async_login():
             return await asyncio.to_thread(exchange, port, b"ada\n" + b"x" * 1000 + b"\n")
 
     assert asyncio.run(main()) == b"3\n1000\n"
+
+
+def test_a_long_frame_waits_for_an_offloaded_login(engine):
+    def log_in(ctx, line):
+        if not ctx.channel.is_authenticated:
+            time.sleep(0.02)
+            ctx.channel.authenticate(line)
+        ctx.write(str(len(line)))
+
+    pool = WorkerPool(engine)
+    port = listen(engine, lambda: Offload(pool, Calls(log_in)), login_max_frame=16).port
+    assert exchange(port, b"ada\n" + b"x" * 1000 + b"\n") == b"3\n1000\n"
+
+
+@pytest.mark.parametrize("compression", [None, "deflate"])
+def test_a_websocket_upgrades_under_the_limit_and_its_messages_are_held_to_it(engine, compression):
+    def answer(ctx, text):
+        if text == "login":
+            ctx.channel.authenticate("ada")
+        ctx.write(str(len(text)))
+
+    server, options = websocket.Server(compression=True), ferrule.ListenerOptions(login_max_frame=32)
+    port = engine.listen(HOST, 0, lambda it: it.add(server, Calls(answer)), options=options).port
+
+    def talk(*messages):
+        headers = {"Cookie": "c" * 4000}
+        with connect(
+            f"ws://{HOST}:{port}", compression=compression, additional_headers=headers, proxy=None
+        ) as peer:
+            for message in messages:
+                peer.send(message)
+            return [peer.recv(DEADLINE) for _ in messages]
+
+    assert talk("short", "login", "x" * 100_000) == ["5", "5", "100000"]
+    for long in ["x" * 100, ["x" * 10] * 10]:
+        with pytest.raises(ConnectionClosed):
+            talk(long)
 
 
 def test_the_manuals_snippets_run():

@@ -91,7 +91,10 @@ def test_a_group_may_mix_channels_with_and_without_one(engine):
 
     connection = ferrule.ConnectionOptions(notsent_lowat=16384, user_timeout=30)
     listener = engine.listen(HOST, 0, setup, connection=connection)
-    assert (listener.connection_options.notsent_lowat, listener.connection_options.user_timeout) == (16384, 30)
+    assert (listener.connection_options.notsent_lowat, listener.connection_options.user_timeout) == (
+        16384,
+        30,
+    )
     with dial(listener.port) as first, dial(listener.port) as second:
         wait_until(lambda: len(group) == 2)
         group.broadcast(latest("key", "news"))

@@ -125,10 +125,10 @@ impl Probation for Channel {
         }
     }
 
-    fn may_yet_pass(&self) -> bool {
+    fn may_yet_pass(&self, has_queued_messages: bool) -> bool {
         let Ok(mut locked) = self.lock() else { return false };
         // Work that has just ended may have left its result in the mail.
-        let is_at_work = locked.state.holds > 0 || locked.state.mail.is_some();
+        let is_at_work = has_queued_messages || locked.state.holds > 0 || locked.state.mail.is_some();
         let Some(limit) = locked.state.frame_limit() else { return true };
         if !is_at_work {
             return false;

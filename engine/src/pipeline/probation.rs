@@ -7,7 +7,7 @@ use super::chain::Returned;
 use super::context::{Passed, Phase};
 use super::decoding::misreported;
 use super::port::{Port, Wire};
-use super::stage::{Item, Progress};
+use super::stage::{Item, Progress, Stage};
 use super::{Chain, HandlerId, Message};
 use crate::{Error, ErrorKind, catch_panic};
 
@@ -20,7 +20,7 @@ pub(crate) trait Probation {
 
     /// For a frame that is too long: whether the limit has just been lifted, or a login is still being
     /// checked. In that case the channel is paused for a moment.
-    fn may_yet_pass(&self) -> bool;
+    fn may_yet_pass(&self, has_queued_messages: bool) -> bool;
 }
 
 impl Chain {
@@ -61,7 +61,10 @@ impl Chain {
                         *progress = Progress { seen: shown.len(), need };
                         return Some(offset);
                     }
-                    if wire.host.probation().is_some_and(|it| it.may_yet_pass()) {
+                    let is_busy =
+                        |it: &Stage| catch_panic(|| Ok(it.handler.has_queued_messages())).unwrap_or(false);
+                    let has_queued_messages = self.stages[index..].iter().any(is_busy);
+                    if wire.host.probation().is_some_and(|it| it.may_yet_pass(has_queued_messages)) {
                         seen = shown.len();
                         continue;
                     }
