@@ -10,12 +10,13 @@ const LARGEST_GATHERED: usize = 32 * 1024;
 pub(crate) struct SendBuffer {
     bytes: Box<[u8]>,
     len: usize,
-    limit: usize,
+    /// One past the limit, or 0, so that not even an empty write slips by the host then.
+    refused_from: usize,
 }
 
 impl Default for SendBuffer {
     fn default() -> Self {
-        Self { bytes: vec![0; CAPACITY].into(), len: 0, limit: 0 }
+        Self { bytes: vec![0; CAPACITY].into(), len: 0, refused_from: 0 }
     }
 }
 
@@ -49,7 +50,7 @@ impl SendBuffer {
     #[inline(always)]
     fn reserve(&mut self, size: usize) -> Option<&mut [u8]> {
         let end = self.len + size;
-        if size >= LARGEST_GATHERED || end > self.limit {
+        if size >= LARGEST_GATHERED || end >= self.refused_from {
             return None;
         }
         let room = self.bytes.get_mut(self.len..end)?;
@@ -59,7 +60,7 @@ impl SendBuffer {
 
     /// Sets how many bytes may gather; 0 sends every write to the host.
     pub(crate) fn set_limit(&mut self, limit: usize) {
-        self.limit = limit.min(CAPACITY);
+        self.refused_from = limit.min(CAPACITY) + usize::from(limit > 0);
     }
 
     pub(crate) fn len(&self) -> usize {

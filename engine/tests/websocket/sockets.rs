@@ -74,7 +74,7 @@ fn wss_verifies_the_urls_host_and_carries_early_writes() {
     };
 
     let (connecting, replies) = connect(&server.engine, &client("localhost"));
-    let sizes = [1, 64, 300, 5000, 3 * MIB];
+    let sizes = [0, 64, 300, 5000, 3 * MIB];
     sizes.iter().for_each(|size| connecting.channel().write(pattern(*size)).unwrap());
     sizes.iter().for_each(|size| {
         let got = replies.recv_timeout(PATIENCE).unwrap();
