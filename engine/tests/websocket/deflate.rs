@@ -131,25 +131,31 @@ fn with_context_takeover_a_repeat_is_short() {
 }
 
 #[test]
-fn each_member_of_a_group_gets_a_broadcast_in_the_form_that_it_agreed() {
-    let (group, text) = (Group::new(), "a long message. ".repeat(1000));
+fn each_member_of_a_group_gets_a_burst_in_the_form_that_it_agreed() {
+    let (group, texts) =
+        (Group::new(), [1, 1000, 20, 1, 20, 2].map(|count| "a long message. ".repeat(count)));
     let small_window = "Sec-WebSocket-Extensions: permessage-deflate; server_max_window_bits=9\r\n";
     let usual = WebSocketOptions::default;
     let kinds = [
-        (usual(), "", 0),
-        (usual(), DEFLATE, 15),
-        (usual(), small_window, 9),
-        (with_takeover(), DEFLATE, 15),
+        (usual(), "", 15, usize::MAX),
+        (usual(), DEFLATE, 15, 256),
+        (usual(), small_window, 9, 256),
+        (WebSocketOptions { compress_from: 1000, ..usual() }, DEFLATE, 15, 1000),
+        (with_takeover(), DEFLATE, 15, 256),
     ];
-    let mut members = kinds.map(|(options, more, bits)| (upgraded(options, more, echo()), bits));
+    let twice = kinds.iter().chain(&kinds);
+    let mut members: Vec<_> = twice.map(|kind| (upgraded(kind.0.clone(), kind.1, echo()), kind)).collect();
     members.iter().for_each(|(test, _)| _ = group.add(test.channel()).unwrap());
-    group.broadcast(&text).unwrap();
-    for (test, bits) in &mut members {
-        let (first, payload) = sent(test).remove(0);
-        assert_eq!(first, if *bits == 0 { TEXT } else { TEXT | COMPRESSED });
-        assert!(
-            text.as_bytes()
-                == if *bits == 0 { payload } else { inflate(&mut Inflate::new(false, *bits), &payload) }
-        );
+    texts.iter().for_each(|text| group.broadcast(text).unwrap());
+    for (test, (options, _, bits, compress_from)) in &mut members {
+        let (frames, mut stream) = (sent(test), Inflate::new(false, *bits));
+        assert_eq!(frames.len(), texts.len());
+        for ((first, payload), text) in frames.into_iter().zip(&texts) {
+            if !options.context_takeover {
+                stream = Inflate::new(false, *bits);
+            }
+            assert_eq!(first, if text.len() < *compress_from { TEXT } else { TEXT | COMPRESSED });
+            assert!(text.as_bytes() == if first == TEXT { payload } else { inflate(&mut stream, &payload) });
+        }
     }
 }

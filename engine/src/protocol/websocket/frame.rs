@@ -74,3 +74,16 @@ impl Header {
         size + key.len()
     }
 }
+
+// A server's usual headers. Each is made as one number, since loading bytes that were stored one by one
+// stalls the processor for longer than the rest of a write takes.
+
+#[inline(always)]
+pub(super) fn short_header(first: u8, len: u16) -> [u8; 2] {
+    (u16::from(first) | len << 8).to_le_bytes()
+}
+
+#[inline(always)]
+pub(super) fn medium_header(first: u8, len: u16) -> [u8; 4] {
+    (u32::from(first) | u32::from(LENGTH_16) << 8 | u32::from(len.swap_bytes()) << 16).to_le_bytes()
+}

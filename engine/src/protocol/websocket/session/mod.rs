@@ -82,6 +82,10 @@ impl Handler for Session {
         Interests::DECODE | Interests::WRITE | Interests::FILES | Interests::LIFECYCLE
     }
 
+    fn framing(&self) -> Option<u64> {
+        self.shared_framing()
+    }
+
     fn on_added(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.start_keepalive(cx);
         Ok(())

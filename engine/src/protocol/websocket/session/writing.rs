@@ -5,7 +5,7 @@ use crate::buffer::Buffer;
 use crate::protocol::websocket::deflate::{Deflater, SMALLEST_WINDOW, Tuning};
 use crate::protocol::websocket::extension::Agreement;
 use crate::protocol::websocket::frame::*;
-use crate::protocol::websocket::mask;
+use crate::protocol::websocket::{WebSocketOptions, mask};
 use crate::{Context, Error, ErrorKind, Message, MessageKind, Result};
 
 /// A masked frame with at most this payload is made on the stack.
@@ -23,11 +23,27 @@ impl Session {
             MessageKind::Object => return self.write_object(cx, message),
         };
         let len = message.bytes().len();
-        if len <= LONGEST_SHORT && self.role == Role::Server && self.compression_for(len).is_none() {
-            cx.emit_framed(&[first, len as u8], message, &[]);
-            return Ok(());
+        if self.role == Role::Client || self.compression_for(len).is_some() {
+            return self.write_any(cx, first, message);
         }
-        self.write_any(cx, first, message)
+        match u16::try_from(len) {
+            Ok(short) if len <= LONGEST_SHORT => cx.emit_framed(&short_header(first, short), message, &[]),
+            Ok(medium) => cx.emit_framed(&medium_header(first, medium), message, &[]),
+            Err(_) => return self.write_any(cx, first, message),
+        }
+        Ok(())
+    }
+
+    /// All that the bytes of a message depend on, unless they are this connection's own.
+    pub(super) fn shared_framing(&self) -> Option<u64> {
+        let WebSocketOptions { compress_from, compression_level, .. } = *self.options;
+        match (self.role, self.deflate) {
+            (Role::Server, None) => Some(0),
+            (Role::Server, Some(Agreement { window_bits, keeps_own_context: false, .. })) => {
+                Some((compress_from << 16 | compression_level << 8) as u64 | u64::from(window_bits))
+            }
+            _ => None,
+        }
     }
 
     #[inline(always)]
