@@ -42,6 +42,19 @@ fn an_engine_that_stops_says_1001() {
 }
 
 #[test]
+fn a_reset_right_after_the_closing_handshake_is_no_failure() {
+    let server = echo_server(loops(1), ConnectionOptions::default());
+    for _ in 0..20 {
+        let (peer, channel) = server.connect();
+        let mut peer = upgrade(peer, "");
+        peer.write_all(&masked(CLOSE, b"")).unwrap();
+        assert_eq!(read_exactly(&mut peer, 2), [CLOSE, 0]);
+        reset(peer);
+        assert_eq!(closed(&channel), "peer_closed");
+    }
+}
+
+#[test]
 fn a_refusal_fails_the_connect_and_its_early_writes() {
     let refusing = server(WebSocketOptions::default()).authenticate(|it| it.refuse(401));
     let server = Server::start(move |pipeline| add!(pipeline, refusing.clone()));

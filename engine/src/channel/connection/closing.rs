@@ -4,7 +4,7 @@ use super::Visit;
 use super::link::{Flags, Io};
 use crate::channel::gate::Handshake;
 use crate::log;
-use crate::pipeline::{CloseReason, Port};
+use crate::pipeline::{CloseReason, Host, Port};
 
 impl Io<'_> {
     /// Stops all traffic, whatever that costs; the visit then finishes the channel.
@@ -65,6 +65,8 @@ impl Visit<'_> {
             }
             // Each handler gets its last chance to write; FIN follows the backlog.
             self.flush_gathering();
+            let position = self.io.position(self.port);
+            self.io.link.rare().goodbye_start.get_or_insert(position);
             let may_write = !self.io.is(Flags::DROPS_WRITES);
             let (chain, mut wire) = self.wired();
             if !(may_write && chain.announce_closing(&mut wire)) {
@@ -113,7 +115,9 @@ impl Visit<'_> {
             if has_input && !io.is(Flags::PAUSED | Flags::PAUSED_BY_GUARD | Flags::CLOSING) {
                 return false;
             }
-            let is_harmless = io.is(Flags::WANTS_CLOSE) && !io.is(Flags::LOST_BYTES);
+            // A peer that has said goodbye may reset as soon as it has read ours, before its kernel acknowledges that.
+            let has_left = io.is(Flags::SAID_GOODBYE) && io.link.rare().has_lost_only_goodbye;
+            let is_harmless = io.is(Flags::WANTS_CLOSE) && (has_left || !io.is(Flags::LOST_BYTES));
             match io.link.rare().failure.clone() {
                 Some(error) if !is_harmless => io.end(self.port, CloseReason::Io(error)),
                 _ => io.end_cleanly(self.port),

@@ -92,6 +92,10 @@ pub(super) struct Rare {
     pub(super) opening: Option<Completer<Channel>>,
     pub(super) reason: Option<CloseReason>,
     pub(super) failure: Option<Error>,
+    /// Where in the stream the handlers' writes from `on_closing` begin.
+    pub(super) goodbye_start: Option<u64>,
+    /// The peer had acknowledged all before that when the socket failed.
+    pub(super) has_lost_only_goodbye: bool,
     pub(super) pause_guards: usize,
     pub(super) gates: Vec<Gate>,
     pub(super) patience: Option<Box<Patience>>,

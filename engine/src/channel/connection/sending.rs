@@ -228,8 +228,13 @@ impl Io<'_> {
     #[cold]
     pub(super) fn fail(&mut self, port: &mut Port, error: &io::Error) {
         let unsent = self.link.load().bytes + port.send_buffer.take().len();
-        if unsent > 0 || self.transport.unacknowledged() > usize::from(self.is(Flags::SENT_FIN)) {
+        let in_kernel = self.transport.unacknowledged().saturating_sub(self.is(Flags::SENT_FIN).into());
+        if unsent + in_kernel > 0 {
             self.link.flags |= Flags::LOST_BYTES;
+        }
+        if !self.is(Flags::FAILED) {
+            let (acknowledged, rare) = (self.link.sent.saturating_sub(in_kernel as u64), self.link.rare());
+            rare.has_lost_only_goodbye = rare.goodbye_start.is_some_and(|start| start <= acknowledged);
         }
         self.link.flags |= Flags::FAILED | Flags::READABLE | Flags::READ_TO_END;
         let peer = self.channel.state().peer.clone();

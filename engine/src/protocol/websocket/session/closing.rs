@@ -15,8 +15,8 @@ impl Session {
     pub(super) fn note_close(&mut self, cx: &mut Context<'_>, close: Close) {
         cx.channel().set_extension(Arc::new(PeerClose(close)));
         self.stop_reading(cx, State::GOT_CLOSE);
+        cx.end_input();
         if !self.state.contains(State::DISCARDS) {
-            cx.end_input();
             self.waiting_since = Some(cx.now());
             cx.wake_after(GRACE);
         }
