@@ -24,7 +24,8 @@ static double seconds_on(clockid_t clock) {
 }
 
 static SSL *dial(SSL_CTX *context, int port) {
-    struct sockaddr_in to = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in to = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int descriptor = socket(AF_INET, SOCK_STREAM, 0);
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     need(connect(descriptor, (struct sockaddr *)&to, sizeof to) == 0, "connect");
@@ -51,7 +52,8 @@ static unsigned char *frames(int depth, int size) {
 
 int main(int argc, char **argv) {
     need(argc == 7, "run without PORT SERVER_PID CONNECTIONS DEPTH SIZE SECONDS");
-    int count = atoi(argv[3]), depth = atoi(argv[4]), size = atoi(argv[5]), reply_size = depth * (HEADER + ANSWER);
+    int count = atoi(argv[3]), depth = atoi(argv[4]), size = atoi(argv[5]);
+    int reply_size = depth * (HEADER + ANSWER);
     unsigned char *request = frames(depth, size), *reply = frames(depth, ANSWER), *got = malloc(reply_size);
     clockid_t server;
     need(clock_getcpuclockid(atoi(argv[2]), &server) == 0, "find the server's process");
@@ -65,7 +67,8 @@ int main(int argc, char **argv) {
     double end = seconds_on(CLOCK_MONOTONIC) + atof(argv[6]), before = seconds_on(server), sent = 0;
     /* A round is encrypted before any of it is sent, or a fast server would sleep between its batches. */
     for (; seconds_on(CLOCK_MONOTONIC) < end; sent += count * depth) {
-        for (int i = 0; i < count; i++) need(SSL_write(peers[i], request, depth * (HEADER + size)) > 0, "send");
+        for (int i = 0; i < count; i++)
+            need(SSL_write(peers[i], request, depth * (HEADER + size)) > 0, "send");
         for (int i = 0; i < count; i++) need(BIO_flush(SSL_get_wbio(peers[i])) == 1, "send");
         for (int i = 0; i < count; i++) {
             for (int at = 0, read; at < reply_size; at += read)

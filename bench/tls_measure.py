@@ -33,7 +33,11 @@ def ping(peer: ssl.SSLSocket) -> float:
 
 
 def frames(port: int, pid: int) -> None:
-    for name, shape in [("64 B, 256 in flight", (64, 256, 64)), ("64 B, 1", (64, 1, 64)), ("256 KiB", (4, 1, 1 << 18))]:
+    for name, shape in [
+        ("64 B, 256 in flight", (64, 256, 64)),
+        ("64 B, 1", (64, 1, 64)),
+        ("256 KiB", (4, 1, 1 << 18)),
+    ]:
         command = ["build/bench/tls_load", *map(str, (port, pid, *shape, 0.5))]
         best = min(float(subprocess.check_output(command, timeout=10)) for _ in range(5))
         print(f"frames of {name}: {best:,.1f} ns of CPU each")
@@ -71,8 +75,8 @@ def storm(port: int, pid: int) -> None:
                     crowd.pop()
             assert time.perf_counter() < start + 10, "some hellos got no answer"
         print(
-            f"{CROWD} hellos at once: answered in {time.perf_counter() - start:.2f} s; meanwhile a round trip took "
-            f"{sorted(waits)[len(waits) // 2] * 1e3:.1f} ms, at most {max(waits) * 1e3:.1f} ms"
+            f"{CROWD} hellos at once: answered in {time.perf_counter() - start:.2f} s; meanwhile a round trip "
+            f"took {sorted(waits)[len(waits) // 2] * 1e3:.1f} ms, at most {max(waits) * 1e3:.1f} ms"
         )
 
 

@@ -23,7 +23,8 @@ int main(int argc, char **argv) {
         fprintf(stderr, "usage: %s PORT CHAIN [KEY]\n", argv[0]);
         return 1;
     }
-    ferrule_tls_certificate certificate = {.chain = argv[2], .key = argv[3] /* NULL if it is in the chain's file */};
+    /* Without a KEY, argv[3] is NULL, which means that the chain's file has it. */
+    ferrule_tls_certificate certificate = {.chain = argv[2], .key = argv[3]};
     ferrule_tls_server_options options;
     ferrule_tls_server_defaults(&options, sizeof options);
     options.certificates = &certificate;

@@ -95,7 +95,8 @@ struct TlsClientOptions : detail::TlsOptions<ferrule_tls_client_options, ferrule
 };
 
 /// Copies share one server. Add it ahead of the codecs.
-class TlsServer : public detail::Shared<ferrule_tls_server, ferrule_tls_server_release>, public detail::BuiltIn {
+class TlsServer : public detail::Shared<ferrule_tls_server, ferrule_tls_server_release>,
+                  public detail::BuiltIn {
 public:
     explicit TlsServer(const TlsServerOptions &options)
         : Shared(options.with_raw(
@@ -122,7 +123,8 @@ private:
 };
 
 /// Copies share one client and its sessions. Add it ahead of the codecs.
-class TlsClient : public detail::Shared<ferrule_tls_client, ferrule_tls_client_release>, public detail::BuiltIn {
+class TlsClient : public detail::Shared<ferrule_tls_client, ferrule_tls_client_release>,
+                  public detail::BuiltIn {
 public:
     /// The process's own, with the default options.
     TlsClient() = default;
@@ -138,7 +140,8 @@ public:
     }
 
     ferrule_status add_to(ferrule_pipeline pipeline, const ferrule_place *place) const {
-        return ferrule_pipeline_add_tls_client(pipeline, place, raw(), server_name_ ? server_name_->c_str() : nullptr);
+        const char *name = server_name_ ? server_name_->c_str() : nullptr;
+        return ferrule_pipeline_add_tls_client(pipeline, place, raw(), name);
     }
 
 private:
@@ -170,7 +173,8 @@ private:
     template <class Call>
     static std::string text_or_empty(Call call, ferrule_channel channel) {
         char probe;
-        return call(channel, &probe, 1, nullptr) == FERRULE_ERROR_NOT_FOUND ? "" : detail::fetch_text(call, channel);
+        bool is_missing = call(channel, &probe, 1, nullptr) == FERRULE_ERROR_NOT_FOUND;
+        return is_missing ? "" : detail::fetch_text(call, channel);
     }
 
     void read_peer(ferrule_channel channel) {
@@ -181,7 +185,8 @@ private:
         };
         check(ferrule_channel_tls_peer_names(channel, add, &peer_names));
         for (size_t index = 0; index < peer_certificates; index++)
-            peer_chain.emplace_back(detail::fetch<ferrule_buffer>(ferrule_channel_tls_peer_certificate, channel, index));
+            peer_chain.emplace_back(
+                detail::fetch<ferrule_buffer>(ferrule_channel_tls_peer_certificate, channel, index));
     }
 };
 

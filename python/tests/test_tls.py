@@ -181,9 +181,9 @@ def test_certificates_come_as_paths_text_bytes_and_lists(engine):
     with pytest.raises(ferrule.TlsError, match="does not match"):
         server.reload(chain, CLIENT[1])
     server.reload(client_ca=CA, min_version="1.3")
-    with ferrule.connect("localhost", port, client) as anonymous:
-        with pytest.raises(ferrule.TlsError, match="wants a client certificate"):
-            anonymous.receive(DEADLINE)
+    refused = pytest.raises(ferrule.TlsError, match="wants a client certificate")
+    with refused, ferrule.connect("localhost", port, client) as anonymous:
+        anonymous.receive(DEADLINE)
     known = tls.Client(ca=CA, certificate=CLIENT[0], key=CLIENT[1])
     with ferrule.connect("localhost", port, known, codecs.Lines()) as connection:
         connection.send("in")

@@ -133,7 +133,8 @@ static void count_upgrade(ferrule_ctx *ctx, const ferrule_message *event, void *
     if (ferrule_message_is_tls_info(event)) count(&upgrades);
 }
 
-static const ferrule_handler UPGRADES = {.size = sizeof UPGRADES, .name = "upgrades", .on_event = count_upgrade};
+static const ferrule_handler UPGRADES = {
+    .size = sizeof UPGRADES, .name = "upgrades", .on_event = count_upgrade};
 
 static void tls_added_to_an_open_channel_ends_with_an_event(void) {
     ferrule_place first = {.position = FERRULE_FIRST};
@@ -225,7 +226,8 @@ static void writing_to_a_closed_peer_raises_no_sigpipe(void) {
     OK(ferrule_connection_defaults(&half_open, sizeof half_open));
     options.on_caller_thread = half_open.allow_half_open = true;
     OK(ferrule_engine_start(&options, &engine));
-    OK(ferrule_engine_listen(engine, "127.0.0.1:0", NULL, &half_open, accept_tls, (void *)&ECHO, NULL, &listener));
+    OK(ferrule_engine_listen(engine, "127.0.0.1:0", NULL, &half_open, accept_tls, (void *)&ECHO, NULL,
+                             &listener));
     OK(ferrule_listener_address(listener, &bound));
     OK(ferrule_engine_start(NULL, &peers));
     OK(ferrule_engine_connect(peers, bound.text, NULL, dial_tls, NULL, &peer, NULL));

@@ -66,7 +66,8 @@ static void tls_added_to_an_open_channel_ends_with_an_event() {
     TestChannel server = open_with(Upgrades()), client = open_with(Upgrades());
     server.channel().fire(make_object<int>(1));
     CHECK(!TlsInfo::of(server.channel()));
-    server.channel().pipeline().insert(Place::first(), TlsServer(DATA + "server.pem", DATA + "server-key.pem"));
+    TlsServer tls(DATA + "server.pem", DATA + "server-key.pem");
+    server.channel().pipeline().insert(Place::first(), tls);
     client.channel().pipeline().insert(Place::first(), TlsClient(trusting()).with_server_name("localhost"));
     for (int flight = 0; flight < 2; flight++) {
         server.receive(client.take_sent());

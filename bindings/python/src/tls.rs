@@ -92,7 +92,8 @@ macro_rules! set_options {
                     _ => {
                         let own = concat!($(stringify!($name), ", "),*);
                         let shared = "alpn, min_version, max_version, resumption, handshake_timeout";
-                        return Err(invalid(py, format!("there is no option {name}; the options are {own}{shared}")));
+                        let text = format!("there is no option {name}; the options are {own}{shared}");
+                        return Err(invalid(py, text));
                     }
                 }
                 Ok(())

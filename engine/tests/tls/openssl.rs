@@ -157,6 +157,32 @@ fn keys_of_every_form_work_and_the_rest_name_their_remedy() {
 }
 
 #[test]
+fn a_client_gets_a_certificate_whose_key_it_can_use() {
+    if !has_openssl() {
+        return;
+    }
+    let directory = tempfile::tempdir().unwrap();
+    let here = directory.path();
+    run(
+        here,
+        "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=rsa -addext subjectAltName=DNS:localhost",
+    );
+    let mut options = server_options();
+    options.certificates.push(Certificate::new(here.join("cert"), here.join("key")));
+    let tls = TlsServer::new(options).unwrap();
+    let server = Server::start(move |it| add!(it, tls.handler()));
+    for (scheme, shown) in
+        [("rsa_pss_rsae_sha256", "subject=CN=rsa"), ("ecdsa_secp256r1_sha256", "subject=CN=localhost")]
+    {
+        let to = server.listener.address();
+        let arguments =
+            format!("s_client -connect {to} -servername localhost -nameopt RFC2253 -sigalgs {scheme}");
+        let output = openssl(here, &arguments).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains(shown), "{scheme}");
+    }
+}
+
+#[test]
 fn a_version_1_certificate_is_refused_on_either_side() {
     if !has_openssl() {
         return;

@@ -16,12 +16,15 @@ fn closed_cleanly(test: &TestChannel) -> bool {
     TlsInfo::of(test.channel()).unwrap().peer_closed_cleanly()
 }
 
+/// Cuts a flight into pieces, given how many bytes came before it.
+type Cut<'a> = dyn Fn(usize, &[u8]) -> Vec<Vec<u8>> + 'a;
+
 /// With TLS 1.3 the last flight holds Finished, the requests and close_notify.
 #[test]
 fn a_whole_session_is_the_same_at_every_split() {
     let server = server();
     for version in VERSIONS {
-        let run = |cut: &dyn Fn(usize, &[u8]) -> Vec<Vec<u8>>| {
+        let run = |cut: &Cut<'_>| {
             let (log, mut peer, mut total) = (Log::default(), Peer::new(version), 0);
             let mut test = test_channel!(server.handler(), Lines::default(), log.recorder());
             while !peer.has_close_notify {

@@ -42,8 +42,8 @@ impl Certificate {
         let keys: Vec<_> = contents.keys.iter().filter_map(|key| any_supported_type(key).ok()).collect();
         if keys.is_empty() {
             return Err(refusal(format!(
-                "the key in {} is damaged or of a kind that is not supported; use RSA with 2048 to 8192 bits, \
-                 ECDSA on P-256, P-384 or P-521, or Ed25519",
+                "the key in {} is damaged or of a kind that is not supported; use RSA with 2048 to \
+                 8192 bits, ECDSA on P-256, P-384 or P-521, or Ed25519",
                 self.key_source()
             )));
         }

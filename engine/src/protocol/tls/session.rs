@@ -100,7 +100,7 @@ impl Session {
             room.resize(needed, 0);
         }
         let sealed = either!(self, it => match (it.process_tls_records(records).state, plaintext) {
-            (Ok(ConnectionState::WriteTraffic(mut writer)), Some(plaintext)) => writer.encrypt(plaintext, room),
+            (Ok(ConnectionState::WriteTraffic(mut writer)), Some(bytes)) => writer.encrypt(bytes, room),
             (Ok(ConnectionState::WriteTraffic(mut writer)), None) => writer.queue_close_notify(room),
             _ => return Err(refusal("TLS has ended, so nothing more can be written")),
         });

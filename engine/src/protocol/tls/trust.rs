@@ -54,7 +54,8 @@ impl Roots {
         store.add_parsable_certificates(found.certs.iter().cloned());
         if store.is_empty() {
             return Err(refusal(
-                "the system has no root certificates; install ca-certificates, set SSL_CERT_FILE or give option ca",
+                "the system has no root certificates; install ca-certificates, set SSL_CERT_FILE or give \
+                 option ca",
             ));
         }
         Ok(Self { store: Arc::new(store), certificates: found.certs })
