@@ -75,8 +75,8 @@ def storm(port: int, pid: int) -> None:
                     crowd.pop()
             assert time.perf_counter() < start + 10, "some hellos got no answer"
         print(
-            f"{CROWD} hellos at once: answered in {time.perf_counter() - start:.2f} s; meanwhile a round trip "
-            f"took {sorted(waits)[len(waits) // 2] * 1e3:.1f} ms, at most {max(waits) * 1e3:.1f} ms"
+            f"{CROWD} hellos at once: answered in {time.perf_counter() - start:.2f} s; meanwhile a round "
+            f"trip took {sorted(waits)[len(waits) // 2] * 1e3:.1f} ms, at most {max(waits) * 1e3:.1f} ms"
         )
 
 
