@@ -16,6 +16,7 @@ from ferrule._native import groups as groups
 from ferrule._native import idle as idle
 from ferrule._native import offload as offload
 from ferrule._native import outbox as outbox
+from ferrule._native import tls as tls
 from ferrule._native import udp as udp
 from ferrule._native import quotas as quotas
 from ferrule._native.groups import Group
@@ -67,6 +68,7 @@ __all__ = [
     "quotas",
     "set_leak_tracking",
     "trim_pool",
+    "tls",
     "udp",
 ]
 
