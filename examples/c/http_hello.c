@@ -8,9 +8,8 @@ static inline bool is(ferrule_bytes bytes, const char *text) {
 }
 
 static void reply(ferrule_ctx *ctx, const ferrule_http_request *request, int status, const char *text) {
-    static const char *const PLAIN[] = {"Content-Type", "text/plain", NULL};
-    ferrule_payload body = ferrule_payload_bytes(text, strlen(text));
-    ferrule_http_respond(ctx, request, status, /* reason */ NULL, PLAIN, body);
+    ferrule_payload body = ferrule_payload_text(text, strlen(text)); /* goes out as text/plain */
+    ferrule_http_respond(ctx, request, status, /* reason */ NULL, /* headers */ NULL, body);
 }
 
 static void on_request(ferrule_ctx *ctx, const ferrule_message *message, void *state) {

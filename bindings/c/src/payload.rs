@@ -104,6 +104,16 @@ impl<'a> ferrule_payload<'a> {
         Ok((mark, self.with_mark(0).get()?))
     }
 
+    /// The short way for bytes and text, which leaves mistakes and anything else to `get`.
+    #[cfg(feature = "http")]
+    #[inline(always)]
+    pub(crate) fn plain(&self) -> Option<Message<'a>> {
+        let is_plain = matches!(self.source, BYTES | TEXT);
+        // SAFETY: as in `get`.
+        let message = Message::from(is_plain.then(|| unsafe { bytes("", self.data, self.len) })?.ok()?);
+        if self.source == TEXT { message.to_text().ok() } else { Some(message) }
+    }
+
     pub(crate) fn object(self) -> Result<Object> {
         match self.get()? {
             Checked::Object(object) => Ok(object),

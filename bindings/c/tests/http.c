@@ -181,10 +181,10 @@ static void the_client_calls_the_example(void) {
     CHECK(ferrule_http_response_status(response_of(absent)) == 404);
     stop_engine();
     READS(ferrule_http_response_reason(response), "OK");
-    READS(ferrule_http_response_header(response, "content-type"), "text/plain");
+    READS(ferrule_http_response_header(response, "content-type"), "text/plain; charset=utf-8");
     READS(ferrule_http_response_body(response), "Hello, World!");
     OK(ferrule_http_response_visit_headers(response, note_pair, NULL));
-    CONTAINS(notes, "Content-Type=text/plain Content-Length=13 Date=");
+    CONTAINS(notes, "Content-Type=text/plain; charset=utf-8 Content-Length=13 Date=");
     OK(ferrule_promise_release(hello) || ferrule_promise_release(absent) || ferrule_promise_release(echo));
 
     int status;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use ferrule::protocol::http;
 use ferrule::{
     CloseReason, Context, Error, Handler, Interests, Message, MessageKind, Object, OwnedMessage, Result,
 };
@@ -114,7 +115,8 @@ impl PythonHandler {
     fn deliver(&mut self, event: Event, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         let (callbacks, thread) = (self.callbacks.get(), Thread::current());
         let is_bytes = message.kind() == MessageKind::Binary && !callbacks.wants_buffer;
-        if (is_bytes || message.kind() == MessageKind::Text)
+        let request = message.object().filter(|object| object.get::<http::Request>().is_some());
+        if (is_bytes || message.kind() == MessageKind::Text || request.is_some())
             && thread.turn.get() == Turn::Attached
             // SAFETY: the loop is attached for the whole turn.
             && let py = unsafe { Python::assume_attached() }
@@ -127,7 +129,8 @@ impl PythonHandler {
                     thread.lend_on(None, context, cx, || method.call([object, context, bytes])).is_some()
                 })
             } else {
-                new_str(py, message.bytes())
+                request
+                    .map_or_else(|| new_str(py, message.bytes()), |it| crate::http::new_request(py, it))
                     .and_then(|text| {
                         thread.lend_on(None, context, cx, || method.call([object, context, &text]))
                     })

@@ -70,7 +70,13 @@ impl Chain {
     fn forward_object(&mut self, wire: &mut Wire<'_>, to: usize) {
         let object = wire.port.object.take();
         self.forward_all(wire, to, object.as_ref().map(Message::from).as_ref());
-        log::discard(object);
+        // `to` is one past the handler that passed it on.
+        match (object, self.stages.get_mut(to.wrapping_sub(1))) {
+            (Some(object), Some(stage)) => {
+                log::run_logged("a destructor", || stage.handler.take_back(object))
+            }
+            (object, _) => log::discard(object),
+        }
     }
 
     #[inline(always)]

@@ -128,6 +128,10 @@ pub trait Handler: Any + Send {
         Err(error.clone())
     }
 
+    /// An object that this handler passed on, first in its callback, has been delivered or queued. A decoder
+    /// can use it again if it is the [only reference](Object::get_mut).
+    fn take_back(&mut self, object: Object) {}
+
     /// A later handler has failed on `message`, and nobody took the error, so the channel is to close.
     /// A handler that owes the peer earlier replies can return true, and close it itself after those.
     fn answer_failure(&mut self, cx: &mut Context<'_>, message: &Message<'_>, error: &Error) -> bool {

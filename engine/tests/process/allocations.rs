@@ -102,6 +102,34 @@ fn a_callbacks_writes_to_its_channel_allocate_nothing() {
 }
 
 #[test]
+#[cfg(feature = "http")]
+fn http_requests_that_are_answered_at_once_allocate_nothing() {
+    use ferrule::protocol::http;
+
+    let _alone = alone();
+    let answer = |cx: &mut Context<'_>, message: &Message<'_>| {
+        let request = http::Request::of(message).unwrap();
+        request.response(201).via(cx).header("A", request.path()).send(request.body())
+    };
+    let setup = move |pipeline: &Pipeline| add!(pipeline, http::Server::default(), on_message(answer));
+    let server = Server::with(on_caller(), Default::default(), setup);
+    let (mut client, _) = server.connect();
+    client.set_nonblocking(true).unwrap();
+    let pair = b"GET / HTTP/1.1\r\nHost: h\r\n\r\nPUT /a?b HTTP/1.1\r\nHost: h\r\nContent-Length: 1\r\n\r\n!";
+    let (batch, mut replies) = (pair.repeat(32), vec![0; 64 * KIB]);
+    let mut round = || {
+        let (before, mut count) = (ALLOCATED.get().0, 0);
+        client.write_all(&batch).unwrap();
+        turn_until(&server.engine, "all had been answered", || {
+            count += client.read(&mut replies[count..]).unwrap_or(0);
+            replies[..count].iter().filter(|byte| **byte == b'!').count() == 32
+        });
+        ALLOCATED.get().0 != before
+    };
+    assert!((0..50).filter(|_| round()).count() <= 5);
+}
+
+#[test]
 fn a_declared_size_earns_no_memory() {
     let _alone = alone();
     for input in [&b"GET / HTTP/1.1\r\n"[..], b"\x00\x0f\x00\x00 and a few bytes"] {

@@ -49,8 +49,14 @@ pub unsafe extern "C" fn ferrule_http_respond(
     headers: ferrule_http_headers,
     body: ferrule_payload<'_>,
 ) -> ferrule_status {
-    // SAFETY: C passes a list that ends in NULL.
-    guard(|| unsafe { begin(ctx, request, status, reason, headers) }?.send(body.get()?))
+    guard(|| {
+        // SAFETY: C passes a list that ends in NULL.
+        let response = unsafe { begin(ctx, request, status, reason, headers) }?;
+        match body.plain() {
+            Some(body) => response.send(body),
+            None => response.send(body.get()?),
+        }
+    })
 }
 
 /// Like ferrule_http_respond(), for a body that follows in pieces and ends with ferrule_http_finish(). It is

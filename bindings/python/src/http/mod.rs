@@ -52,6 +52,12 @@ impl BodyEnd {
     }
 }
 
+/// `None` means that an exception is set.
+#[inline(always)]
+pub fn new_request<'py>(py: Python<'py>, request: &Object) -> Option<Bound<'py, PyAny>> {
+    Request(request.clone()).into_bound_py_any(py).map_err(|error| error.restore(py)).ok()
+}
+
 pub fn to_python<'py>(py: Python<'py>, object: &Object) -> Option<PyResult<Bound<'py, PyAny>>> {
     if object.get::<engine::Request>().is_some() {
         Some(Request(object.clone()).into_bound_py_any(py))

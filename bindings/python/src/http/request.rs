@@ -134,8 +134,16 @@ impl Request {
         headers: Option<&Bound<'_, PyAny>>,
         reason: Option<&str>,
     ) -> PyResult<()> {
-        let (body, response) = (body_or_empty(body)?, self.begin(py, status, headers, reason)?);
-        Thread::current().borrow_any(py, |cx| response.via_any(cx).send(&body)).or_raise(py)
+        let response = self.begin(py, status, headers, reason)?;
+        let plain: Message<'_> = match body {
+            Some(body) if let Ok(text) = body.cast_exact::<PyString>() => text.to_str()?.into(),
+            Some(body) if let Ok(bytes) = body.cast_exact::<PyBytes>() => bytes.as_bytes().into(),
+            _ => {
+                let other = body_or_empty(body)?;
+                return Thread::current().borrow_any(py, |cx| response.via_any(cx).send(&other)).or_raise(py);
+            }
+        };
+        Thread::current().borrow_any(py, |cx| response.via_any(cx).send(plain)).or_raise(py)
     }
 
     #[pyo3(signature = (status, headers = None, *, reason = None))]

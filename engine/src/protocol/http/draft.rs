@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io::Write;
+use std::ops::{Deref, DerefMut};
 use std::time::{Instant, SystemTime};
 
 use super::body::Length;
@@ -16,8 +17,13 @@ thread_local! {
     static SPARE: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
 }
 
-struct Scratch {
+pub(super) struct Scratch {
     bytes: Vec<u8>,
+    /// The first mistake, which fails the call that would send the head.
+    mistake: Option<Error>,
+    /// The user's Content-Length, which is not in the bytes yet.
+    pub(super) length: Option<u64>,
+    pub(super) has: Has,
     date_line: [u8; "Date: Thu, 01 Jan 1970 00:00:00 GMT\r\n".len()],
     /// The second that `date_line` shows, and the turn in which that was last checked.
     second: u64,
@@ -37,33 +43,50 @@ bitflags::bitflags! {
     }
 }
 
-pub(super) struct Draft {
-    /// `None` only while it is dropped.
-    scratch: Option<Box<Scratch>>,
-    /// The first mistake, which fails the call that would send the head.
-    mistake: Option<Error>,
-    /// The user's Content-Length, which is not in the bytes yet.
-    pub(super) length: Option<u64>,
-    pub(super) has: Has,
-}
+/// One pointer wide, so that moving a response costs nothing. It is `None` only while it is dropped.
+pub(super) struct Draft(Option<Box<Scratch>>);
 
 impl Draft {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new() -> Self {
-        let fresh =
-            || Box::new(Scratch { bytes: Vec::new(), date_line: [0; _], second: u64::MAX, checked: None });
-        let scratch = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(fresh);
-        Self { scratch: Some(scratch), mistake: None, length: None, has: Has::empty() }
+        Self(Some(SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(Scratch::new)))
     }
+}
+
+impl Deref for Draft {
+    type Target = Scratch;
 
     #[inline(always)]
-    fn scratch(&mut self) -> &mut Scratch {
-        self.scratch.as_mut().expect("a draft has its scratch until it is dropped")
+    fn deref(&self) -> &Scratch {
+        self.0.as_ref().expect("a draft has its scratch until it is dropped")
+    }
+}
+
+impl DerefMut for Draft {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Scratch {
+        self.0.as_mut().expect("a draft has its scratch until it is dropped")
+    }
+}
+
+impl Scratch {
+    #[cold]
+    fn new() -> Box<Self> {
+        let (bytes, has) = (Vec::new(), Has::empty());
+        Box::new(Self {
+            bytes,
+            mistake: None,
+            length: None,
+            has,
+            date_line: [0; _],
+            second: u64::MAX,
+            checked: None,
+        })
     }
 
     #[inline(always)]
     pub(super) fn bytes(&mut self) -> &mut Vec<u8> {
-        &mut self.scratch().bytes
+        &mut self.bytes
     }
 
     #[inline(always)]
@@ -164,17 +187,14 @@ impl Draft {
     #[inline(always)]
     pub(super) fn add_date(&mut self, turn: Option<Instant>) {
         if !self.has.contains(Has::DATE) {
-            let scratch = self.scratch();
-            if turn.is_none() || turn != scratch.checked {
-                scratch.refresh_date();
-                scratch.checked = turn;
+            if turn.is_none() || turn != self.checked {
+                self.refresh_date();
+                self.checked = turn;
             }
-            scratch.bytes.extend_from_slice(&scratch.date_line);
+            self.bytes.extend_from_slice(&self.date_line);
         }
     }
-}
 
-impl Scratch {
     #[inline(never)]
     fn refresh_date(&mut self) {
         let now = SystemTime::now().max(SystemTime::UNIX_EPOCH);
@@ -189,8 +209,9 @@ impl Scratch {
 impl Drop for Draft {
     #[inline]
     fn drop(&mut self) {
-        if let Some(mut scratch) = self.scratch.take().filter(|it| it.bytes.capacity() <= LARGEST_KEPT) {
+        if let Some(mut scratch) = self.0.take().filter(|it| it.bytes.capacity() <= LARGEST_KEPT) {
             scratch.bytes.clear();
+            (scratch.mistake, scratch.length, scratch.has) = (None, None, Has::empty());
             let _ = SPARE.try_with(|spare| spare.set(Some(scratch)));
         }
     }

@@ -1,7 +1,7 @@
 //! Puts a response together and gives it to the connection.
 
 use super::body::Length;
-use super::draft::{Draft, Has};
+use super::draft::{Draft, Has, Scratch};
 use super::framing::{Parts, is_joined, size_of_body};
 use super::request::Answer;
 use super::syntax::text_span;
@@ -24,7 +24,7 @@ pub struct Response<'a, 'b> {
 }
 
 impl<'a, 'b> Response<'a, 'b> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(request: &'a Request, status: u16, reason: Option<&str>) -> Self {
         let mut draft = Draft::new();
         match (status, reason) {
@@ -162,7 +162,7 @@ impl<'a, 'b> Response<'a, 'b> {
 
     #[inline(always)]
     fn end_head(&mut self, length: Length) {
-        let Self { request, draft, .. } = self;
+        let (request, draft) = (self.request, &mut *self.draft);
         draft.add_length(length);
         draft.add_date(self.via.as_ref().map(|cx| cx.now()));
         if draft.has.contains(Has::CLOSE) {
@@ -177,7 +177,7 @@ impl<'a, 'b> Response<'a, 'b> {
 }
 
 #[inline(never)]
-fn add_status_line(draft: &mut Draft, status: u16, reason: &str) {
+fn add_status_line(draft: &mut Scratch, status: u16, reason: &str) {
     if text_span(reason.as_bytes()) < reason.len() {
         draft.refuse("a status text must not hold CR, LF or other control characters");
     }

@@ -1,34 +1,24 @@
 //! The handler that turns a stream into requests.
 
+mod reading;
+
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::body::{BodyReader, Length, TOO_LONG};
-use super::head::{self, Head, Says};
+use self::reading::keep_as_spare;
+use super::body::BodyReader;
 use super::response::closing_response;
-use super::start_line::{RequestLine, Target};
-use super::turns::{CONTINUE, Ending, Turns};
-use super::{BodyEnd, Fault, Request, ServerOptions};
-use crate::buffer::Buffer;
+use super::turns::{Ending, Turns};
+use super::{Fault, Request, ServerOptions};
 use crate::options::Options;
-use crate::{CloseReason, Context, Error, Handler, Interests, Message, Object, OwnedMessage, Result};
-
-/// Reading pauses while outstanding requests, or responses that wait for their turn, hold this much.
-const MOST_OUTSTANDING_BYTES: usize = 1 << 20;
+use crate::{CloseReason, Context, Error, Handler, Interests, Message, Object, Result};
 
 /// What a head may have under a listener's `login_max_frame`, which is meant for bodies.
 const HEAD_BEFORE_LOGIN: usize = 16 << 10;
 
-const LARGEST_KEPT_HEAD: usize = 16 << 10;
 const CUT_SHORT: Fault = Fault::malformed("the input ended inside the body");
 const FAILED: &str = "the request could not be answered";
-
-thread_local! {
-    /// A request that nobody kept, for whichever connection of this loop reads next.
-    static SPARE: Cell<Option<Object>> = const { Cell::new(None) };
-}
 
 /// The server's side of HTTP/1.1. It passes on each [`Request`], and itself answers those that are
 /// malformed or past a limit. A clone shares the options, and starts afresh.
@@ -96,183 +86,6 @@ impl Server {
         }
     }
 
-    /// The turn that the next request has to wait for, if too much is outstanding.
-    #[inline(never)]
-    fn turn_to_wait_for(&self, turns: &Turns) -> Option<u64> {
-        let most = self.options.max_outstanding as u64;
-        if matches!(self.reading, Reading::Upgrade)
-            || self.outstanding_bytes.max(turns.parked_bytes()) > MOST_OUTSTANDING_BYTES
-        {
-            return Some(self.passed);
-        }
-        (self.passed - turns.turn() >= most).then(|| self.passed - most / 2)
-    }
-
-    #[cold]
-    fn wait_for(&mut self, cx: &mut Context<'_>, turn: u64) -> usize {
-        if let Ok(pause) = cx.pause_decoding() {
-            self.turns(cx).pause_until(turn, pause);
-        }
-        0
-    }
-
-    #[inline(always)]
-    fn read_head(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize, Fault> {
-        let mut is_owing = false;
-        if let Some(turns) = &self.turns {
-            if turns.last() < self.passed {
-                self.reading = Reading::Nothing;
-                return Ok(input.len());
-            }
-            is_owing = turns.turn() < self.passed;
-            if !is_owing {
-                self.outstanding_bytes = 0;
-            } else if let Some(turn) = self.turn_to_wait_for(turns) {
-                return Ok(self.wait_for(cx, turn));
-            }
-        }
-        if let [b'\r' | b'\n', ..] = input {
-            // Some clients send an empty line after a body.
-            return Ok(input.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count());
-        }
-        let Some(head) = head::parse(input, cx.seen(), self.options.max_head, RequestLine::parse)? else {
-            return self.wait_for_head(cx);
-        };
-        let (says, is_http_1_0) = (head.facts.says, head.start.is_http_1_0);
-        let length = self.check(&head, input)?;
-        let has_body = length != Length::Exactly(0);
-        let is_upgrade = says.contains(Says::UPGRADE | Says::CONNECTION_UPGRADE) && !is_http_1_0 && !has_body;
-        if is_upgrade && is_owing {
-            return Ok(self.wait_for(cx, self.passed));
-        }
-        let is_gathered = has_body && !self.options.stream_bodies;
-        self.fill_request(cx, &head, &input[..head.size], is_upgrade, !is_gathered)?;
-
-        let number = self.passed;
-        if head.facts.is_last(is_http_1_0) {
-            self.turns(cx).close_after(number);
-        }
-        if has_body {
-            cx.wake_after(self.options.body_timeout);
-            if says.contains(Says::EXPECT_CONTINUE) && !is_http_1_0 {
-                let _ = self.turns(cx).give(number, Some(cx), &[CONTINUE.into()], None);
-            }
-        }
-        self.outstanding_bytes += head.size;
-        self.reading = match has_body {
-            true if is_gathered => Reading::Gathered(BodyReader::new(length)),
-            true => Reading::Streamed(BodyReader::new(length)),
-            false if is_upgrade => Reading::Upgrade,
-            false => Reading::Idle,
-        };
-        if !is_gathered {
-            self.pass_request(cx);
-        }
-        if self.options.stream_bodies && !has_body && !is_upgrade {
-            cx.pass(BodyEnd::object());
-        }
-        Ok(head.size)
-    }
-
-    #[inline(never)]
-    fn wait_for_head(&mut self, cx: &mut Context<'_>) -> Result<usize, Fault> {
-        if cx.is_last_input() {
-            return Err(Fault::malformed("the input ended inside the head"));
-        }
-        let since = if let Reading::Head { since, .. } = self.reading { since } else { cx.now() };
-        self.reading = Reading::Head { since, has_begun: true };
-        cx.wake_after(self.options.head_timeout);
-        Ok(0)
-    }
-
-    /// Returns how the request's body is framed.
-    #[inline(always)]
-    fn check(&self, head: &Head<RequestLine>, input: &[u8]) -> Result<Length, Fault> {
-        let (says, is_http_1_0) = (head.facts.says, head.start.is_http_1_0);
-        let length = head.facts.length(is_http_1_0)?.unwrap_or(Length::Exactly(0));
-        if says.contains(Says::BAD_HOST) || !says.contains(Says::HOST) && !is_http_1_0 {
-            Err(Fault::malformed("there is not exactly one valid Host header"))
-        } else if says.contains(Says::EXPECT_OTHER) {
-            Err(Fault::new(417, "100-continue is the only expectation supported"))
-        } else if length.is_over(self.options.max_body) && !self.options.stream_bodies {
-            Err(TOO_LONG)
-        } else if input.starts_with(b"CONNECT ") {
-            Err(Fault::new(501, "CONNECT is not supported"))
-        } else {
-            Ok(length)
-        }
-    }
-
-    /// Leaves the next request in `self.request`, in the memory of an earlier one if nobody kept that.
-    #[inline(always)]
-    fn fill_request(
-        &mut self,
-        cx: &Context<'_>,
-        head: &Head<RequestLine>,
-        bytes: &[u8],
-        is_upgrade: bool,
-        is_whole: bool,
-    ) -> Result<(), Fault> {
-        let turns = self.turns.get_or_insert_with(|| Arc::new(Turns::new(cx.handle())));
-        let request = loop {
-            match self.request.as_mut().and_then(Object::get_mut::<Request>) {
-                Some(request) => break request,
-                None => self.request = Some(spare_request()),
-            }
-        };
-        if !head.start.is_plain {
-            request.decoded_path.clear();
-            let method = &bytes[..head.start.method_end];
-            Target::split(&bytes[head.start.target()]).decode_path(method, &mut request.decoded_path)?;
-        }
-        bytes.clone_into(&mut request.head);
-        (request.line, request.headers_at) = (head.start, head.headers_at);
-        (request.number, request.is_upgrade) = (self.passed, is_upgrade);
-        request.turns.get_or_insert_with(|| turns.clone());
-        if !request.body.is_empty() {
-            request.body = Buffer::new();
-        }
-        if is_whole {
-            request.owe_answer();
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn pass_request(&mut self, cx: &mut Context<'_>) {
-        self.passed += 1;
-        if let Some(request) = &self.request {
-            cx.pass_owned(OwnedMessage::Object(request.clone()));
-        }
-    }
-
-    #[inline(never)]
-    fn read_body(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize, Fault> {
-        let used = match &mut self.reading {
-            Reading::Streamed(body) => {
-                let used = body.stream(cx, input)?;
-                if body.is_done() {
-                    self.reading = Reading::Idle;
-                }
-                used
-            }
-            Reading::Gathered(body) => match body.gather(cx, input, self.options.max_body)? {
-                Some((body, used)) => {
-                    let request = self.request.as_mut().and_then(Object::get_mut::<Request>);
-                    let request = request.expect("nobody else has a request that is being gathered");
-                    (self.outstanding_bytes, request.body) = (self.outstanding_bytes + body.len(), body);
-                    request.owe_answer();
-                    self.reading = Reading::Idle;
-                    self.pass_request(cx);
-                    used
-                }
-                None => 0,
-            },
-            _ => input.len(),
-        };
-        if used == 0 && cx.is_last_input() { Err(CUT_SHORT) } else { Ok(used) }
-    }
-
     /// Answers what is being read with an error, after the earlier responses, and then closes.
     #[cold]
     fn refuse(&mut self, cx: &mut Context<'_>, fault: Fault, input: &[u8]) {
@@ -317,19 +130,6 @@ impl Reading {
     #[inline(always)]
     fn is_body(&self) -> bool {
         matches!(self, Self::Gathered(_) | Self::Streamed(_))
-    }
-}
-
-#[inline(never)]
-fn spare_request() -> Object {
-    SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| Object::new(Request::blank()))
-}
-
-fn keep_as_spare(mut object: Object) {
-    let Some(request) = object.get_mut::<Request>() else { return };
-    if request.head.capacity() + request.decoded_path.capacity() <= LARGEST_KEPT_HEAD {
-        (request.turns, request.body) = (None, Buffer::new());
-        let _ = SPARE.try_with(|spare| spare.set(Some(object)));
     }
 }
 
@@ -379,6 +179,16 @@ impl Handler for Server {
 
     fn login_allowance(&self) -> Option<usize> {
         (!self.reading.is_body()).then_some(HEAD_BEFORE_LOGIN)
+    }
+
+    fn take_back(&mut self, object: Object) {
+        // A timer at the tail can pass on an object too.
+        let turns = object.get::<Request>().and_then(|request| request.turns.as_ref());
+        if self.request.is_none()
+            && turns.zip(self.turns.as_ref()).is_some_and(|(its, ours)| Arc::ptr_eq(its, ours))
+        {
+            self.request = Some(object);
+        }
     }
 
     fn on_read_complete(&mut self, _: &mut Context<'_>) -> Result<()> {
