@@ -85,6 +85,9 @@ mod http;
 #[cfg(feature = "websocket")]
 mod websocket;
 
+#[cfg(feature = "mqtt")]
+mod mqtt;
+
 mod buffer;
 mod buffer_integers;
 mod leaks;

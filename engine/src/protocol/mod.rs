@@ -3,6 +3,9 @@
 #[cfg(feature = "http")]
 pub mod http;
 
+#[cfg(feature = "mqtt")]
+pub mod mqtt;
+
 #[cfg(feature = "tls")]
 pub mod tls;
 
