@@ -16,9 +16,9 @@ from ferrule._native import groups as groups
 from ferrule._native import idle as idle
 from ferrule._native import offload as offload
 from ferrule._native import outbox as outbox
+from ferrule._native import quotas as quotas
 from ferrule._native import tls as tls
 from ferrule._native import udp as udp
-from ferrule._native import quotas as quotas
 from ferrule._native.groups import Group
 from ferrule._native.quotas import Quota, _QuotaKeywords
 from ferrule._native.udp import Datagram
@@ -67,8 +67,8 @@ __all__ = [
     "pool_stats",
     "quotas",
     "set_leak_tracking",
-    "trim_pool",
     "tls",
+    "trim_pool",
     "udp",
 ]
 
