@@ -27,6 +27,7 @@ mod listener;
 mod logging;
 mod memory;
 mod message;
+mod mqtt;
 mod natives;
 mod offload;
 mod options;
@@ -69,6 +70,7 @@ mod _native {
         idle::idle,
         listener::Listener,
         memory::{leak_report, leak_tracking, pool_stats, set_leak_tracking, trim_pool},
+        mqtt::mqtt,
         offload::offload,
         options::{ConnectionOptions, EngineOptions, ListenerOptions},
         outbox::outbox,

@@ -67,7 +67,7 @@ fn tell(
     })
 }
 
-fn to_state<'py>(py: Python<'py>, state: &LinkState) -> PyResult<Bound<'py, PyAny>> {
+pub fn to_state<'py>(py: Python<'py>, state: &LinkState) -> PyResult<Bound<'py, PyAny>> {
     let class = from_package(py, "clients", "LinkState")?;
     match state {
         LinkState::Down { reason, delay } => {

@@ -4,7 +4,7 @@ mod link;
 mod request;
 mod requests;
 
-pub use link::Link;
+pub use link::{Link, to_state};
 use pyo3::prelude::pymodule;
 pub use request::Request;
 pub use requests::Requests;
