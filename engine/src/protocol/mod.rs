@@ -1,10 +1,16 @@
 //! Protocols, each a Cargo feature. They are ordinary handlers, on the API that users have.
 
+#[cfg(any(feature = "redis", feature = "websocket"))]
+mod authority;
+
 #[cfg(feature = "http")]
 pub mod http;
 
 #[cfg(feature = "mqtt")]
 pub mod mqtt;
+
+#[cfg(feature = "redis")]
+pub mod redis;
 
 #[cfg(feature = "tls")]
 pub mod tls;
