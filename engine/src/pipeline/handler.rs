@@ -88,6 +88,10 @@ pub trait Handler: Any + Send {
     /// They are still delivered one at a time, and those after a pause or an edit stay undecoded.
     fn scan(&self, input: &[u8], frames: &mut Frames) {}
 
+    /// A shortcut for the first decoder, before a large read that follows on from all that it has taken:
+    /// changes `input` into bytes that mean the same and are cheaper to decode, as by unmasking them.
+    fn simplify(&self, input: &mut [u8]) {}
+
     /// For a decoder whose next bytes are not the user's frames, but a handshake, a head or a record:
     /// how many it may take at once, even if the listener's `login_max_frame` is smaller.
     fn login_allowance(&self) -> Option<usize> {

@@ -7,11 +7,14 @@ use super::chain::Returned;
 use super::context::Phase;
 use super::port::Wire;
 use super::{Chain, Interests, Message, MessageKind};
-use crate::catch_panic;
+use crate::{catch_panic, log};
 
 /// These bound the work that is done again when a pause cuts a run short.
 const MOST_FRAMES: usize = 64;
 const MOST_BYTES: usize = 16 * 1024;
+
+/// A read of this size is worth a call to `simplify`.
+const LARGE_READ: usize = 32 * 1024;
 
 /// Any frame below `MOST_BYTES` fits, wherever in a run it comes.
 type Area = [u8; 2 * MOST_BYTES];
@@ -120,6 +123,23 @@ fn take_area() -> Box<Area> {
 }
 
 impl Chain {
+    /// Lets the first decoder change a large read where it is, which can save it a copy.
+    #[inline(always)]
+    pub(crate) fn simplify(&self, input: &mut [u8]) {
+        if input.len() >= LARGE_READ {
+            self.simplify_large(input);
+        }
+    }
+
+    #[inline(never)]
+    fn simplify_large(&self, input: &mut [u8]) {
+        let Some(index) = self.next(0, Interests::MESSAGE | Interests::DECODE) else { return };
+        let (stage, follows_on) = (&self.stages[index], self.stages.iter().all(|it| it.waiting.is_none()));
+        if stage.wants(Interests::DECODE) && follows_on {
+            log::run_logged("simplifying input", || stage.handler.simplify(input));
+        }
+    }
+
     /// Delivers the frames that the decoder at `index` finds at the start of `input`, a part of
     /// `source`, until the pipeline halts. Returns how many bytes they took, and whether it asks again.
     #[inline(never)]

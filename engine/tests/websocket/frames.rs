@@ -19,6 +19,32 @@ fn messages_of_every_size_come_back_with_their_kind() {
 }
 
 #[test]
+fn large_frames_come_whole_wherever_a_read_ends_and_across_pauses() {
+    // Each looks like a frame from its second byte on, in case a read that starts there is taken for one.
+    let payloads = [32 * KIB + 5, 70 * KIB, 10, 40 * KIB]
+        .map(|size| [&[0][..], &masked(BINARY, &pattern(size))].concat());
+    let in_clear = |payload: &Vec<u8>| {
+        let mut frame = masked(BINARY, payload);
+        frame.truncate(frame.len() - payload.len() - 4);
+        [&frame[..], &[0; 4], payload].concat()
+    };
+    let input =
+        [in_clear(&payloads[0]), payloads[1..].iter().flat_map(|it| masked(BINARY, it)).collect()].concat();
+    for cut in (0..20).chain([payloads[0].len() + 8, payloads[0].len() + 9, 100 * KIB]) {
+        let pausing = on_message(|cx, message| cx.write(message).and_then(|()| cx.channel().pause()));
+        let mut test = upgraded(WebSocketOptions::default(), "", pausing);
+        for piece in [&input[..cut], &input[cut..]] {
+            test.receive(piece);
+            for _ in &payloads {
+                test.channel().resume().unwrap();
+                test.run();
+            }
+        }
+        assert!(sent(&mut test) == payloads.clone().map(|payload| (BINARY, payload)), "cut at {cut}");
+    }
+}
+
+#[test]
 fn fragments_are_joined_and_pings_between_them_answered_at_every_split() {
     let text = "aé€😀".as_bytes();
     let input = [

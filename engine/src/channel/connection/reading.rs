@@ -111,7 +111,9 @@ impl Visit<'_> {
         let in_place = count.min(frame_room);
         let mut wire = Wire { port: self.port, signals: &io.channel.0.signals, host: io };
         if (in_place == 0 || self.chain.received_in_place(&mut wire, in_place)) && count > in_place {
-            self.chain.receive(&mut wire, &self.input[..count - in_place]);
+            let input = &mut self.input[..count - in_place];
+            self.chain.simplify(input);
+            self.chain.receive(&mut wire, input);
         }
         true
     }

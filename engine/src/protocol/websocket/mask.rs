@@ -27,6 +27,12 @@ pub(super) fn apply(key: Key, from: &[u8], to: &mut [u8]) {
     }
 }
 
+pub(super) fn apply_in_place(key: Key, bytes: &mut [u8]) {
+    let ((lanes, rest), spread) = (bytes.as_chunks_mut(), spread(key));
+    lanes.iter_mut().for_each(|lane| *lane = xor(lane, spread));
+    rest.iter_mut().zip(key.iter().cycle()).for_each(|(byte, key)| *byte ^= key);
+}
+
 /// The key for what follows `count` masked bytes.
 #[inline(always)]
 pub(super) fn after(key: Key, count: usize) -> Key {

@@ -109,6 +109,12 @@ impl Handler for Session {
         Some(&mut self.busy.as_mut()?.unfinished.as_mut()?.since)
     }
 
+    fn simplify(&self, input: &mut [u8]) {
+        if self.role == Role::Server && self.unfinished().is_none() {
+            reading::unmask_large_frames(input);
+        }
+    }
+
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         self.write(cx, message)
     }

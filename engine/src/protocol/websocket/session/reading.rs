@@ -11,6 +11,9 @@ use crate::{Context, Frames, MemoryCharge, Message};
 /// Inflating this much counts as a message, so that a channel's turn makes about as much as it may read.
 const INFLATED_PER_MESSAGE: usize = 256;
 
+/// Smaller frames are unmasked as they are scanned.
+const SMALLEST_IN_PLACE: u64 = 32 << 10;
+
 /// A message of which a part has come.
 pub(super) struct Unfinished {
     pub(super) gathering: Gathering,
@@ -182,9 +185,24 @@ fn whole_frame(first: u8, input: &[u8], limit: u64) -> Option<(Option<Key>, &[u8
     Some((header.key, payload, input.len() - rest.len() + payload.len()))
 }
 
+/// Unmasks the large frames at the start of `input`, and leaves each with the key that changes nothing.
+pub(super) fn unmask_large_frames(mut input: &mut [u8]) {
+    while let Some((Header { key: Some(key), len, .. }, rest)) = Header::parse(input)
+        && (SMALLEST_IN_PLACE..=rest.len() as u64).contains(&len)
+    {
+        let (header, rest) = input.split_at_mut(input.len() - rest.len());
+        let (payload, rest) = rest.split_at_mut(len as usize);
+        mask::apply_in_place(key, payload);
+        header.iter_mut().rev().take(key.len()).for_each(|byte| *byte = 0);
+        input = rest;
+    }
+}
+
 /// A message that is all there, and needs no rewriting.
 fn as_it_is(header: Header, input: &[u8], limit: usize) -> Option<Message<'_>> {
-    let is_plain = header.first & !OPCODE == FIN && header.key.is_none() && header.len <= limit as u64;
+    let is_plain = header.first & !OPCODE == FIN
+        && header.key.unwrap_or_default() == [0; 4]
+        && header.len <= limit as u64;
     let message = Message::from(input.get(..header.len as usize).filter(|_| is_plain)?);
     if header.first & OPCODE == TEXT { message.to_text().ok() } else { Some(message) }
 }
