@@ -47,10 +47,11 @@ class Program:
 
 
 @contextmanager
-def running(core: int, *command: object, niceness: int = 0) -> Iterator[Program]:
+def running(core: int, *command: object, yields: bool = False) -> Iterator[Program]:
     def place() -> None:
         os.sched_setaffinity(0, {core})
-        os.nice(niceness)
+        if yields:
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, preexec_fn=place) as it:
         try:
@@ -67,15 +68,15 @@ class Trial(ExitStack):
         self.server = self.enter_context(running(CORES[0], sys.argv[1], MESSAGE_RATE, BYTE_RATE, HARD_LIMIT))
         self.ports = parse(self.server.line())
 
-    def load(self, mode: str, service: str, *arguments: float, niceness: int = 0) -> Program:
+    def load(self, mode: str, service: str, *arguments: float, yields: bool = False) -> Program:
         command = (sys.argv[2], mode, int(self.ports[service]), *arguments)
-        return self.enter_context(running(CORES[-1], *command, niceness=niceness))
+        return self.enter_context(running(CORES[-1], *command, yields=yields))
 
     def flood(
         self, service: str, seconds: float, connections: int, size: int, window: int = NO_WINDOW
     ) -> Program:
         # It shares a core with the client that measures, whose waits for that core are not the server's.
-        flood = self.load("flood", service, seconds, connections, size, window, niceness=19)
+        flood = self.load("flood", service, seconds, connections, size, window, yields=True)
         flood.line()
         return flood
 
@@ -97,8 +98,9 @@ def subscribers() -> None:
     calm, mixed = runs
     check(calm["missed"] == mixed["missed"] == 0, f"the readers missed {mixed['missed']:.0f} messages")
     check(mixed["slow_consumers"] == SLOW, f"{mixed['slow_consumers']:.0f} of {SLOW} slow ones were closed")
+    # A quarter is for the rounding of blocks. Keeping all that they were sent would take over twice the limit.
     check(
-        mixed["memory"] - calm["memory"] <= SLOW * HARD_LIMIT,
+        mixed["memory"] - calm["memory"] <= 1.25 * SLOW * HARD_LIMIT,
         f"peak memory {mixed['memory'] / 2**20:.1f} MiB, and {calm['memory'] / 2**20:.1f} without them",
     )
     check(

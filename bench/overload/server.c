@@ -81,7 +81,7 @@ static struct service {
 
 static ferrule_status setup(ferrule_pipeline pipeline, void *user) {
     struct service *it = user;
-    if (it->is_limited) MUST(ferrule_channel_join_quota(ferrule_pipeline_channel(pipeline), it->name));
+    if (it->is_limited) MUST(ferrule_channel_join_quota(pipeline.channel, it->name));
     MUST(ferrule_pipeline_add_length_field(pipeline, NULL, NULL));
     MUST(ferrule_pipeline_add(pipeline, &COUNT, NULL));
     if (!it->sleep_millis) return ferrule_pipeline_add(pipeline, it->handler, NULL);
