@@ -41,7 +41,7 @@ mod engine;
 
 pub use channel::{
     Channel, ConnectionOptions, ContextHandle, Counted, Cut, DrainReport, Group, Hold, MemoryCharge,
-    MessageQueue, PauseGuard, Pipeline, Place, Quota, QuotaOptions, QuotaUsage, ReadAhead, Registry,
+    MessageQueue, PauseGuard, Pipeline, Place, Quota, QuotaOptions, QuotaUsage, ReadAhead, Registry, Relay,
     Schedule, TestChannel, Timer, WorkPermit,
 };
 pub use engine::{Engine, EngineOptions, EnginePhase};

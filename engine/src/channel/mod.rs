@@ -41,7 +41,7 @@ mod writing;
 
 pub use context::ContextHandle;
 pub use drain::{Cut, DrainReport};
-pub use group::Group;
+pub use group::{Group, Relay};
 pub use handle::Channel;
 pub use hold::Hold;
 pub use kept::Counted;

@@ -95,7 +95,12 @@ impl fmt::Debug for Marked {
     }
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
+    /// The mark and the message inside, if this is a [`Marked`] one that has not been written yet.
+    pub fn marked(&self) -> Option<(&'a Mark, Self)> {
+        self.object()?.get::<Inner>().map(|inner| (&inner.mark, inner.message.as_message()))
+    }
+
     /// The message inside, if this one is marked.
     pub(crate) fn unmarked(&self) -> Self {
         self.object().and_then(Object::get::<Inner>).map_or(*self, |inner| inner.message.as_message())

@@ -14,6 +14,7 @@ mod listener;
 #[cfg(all(test, feature = "loom"))]
 mod loom_models;
 mod reactor;
+mod relaying;
 mod resolver;
 mod socket_options;
 mod stopping;

@@ -40,8 +40,14 @@ impl Group {
         payload.with_parts(|parts| self.publish(parts, except, false).map(drop))
     }
 
+    /// Like [`broadcast`](Self::broadcast), to this node's members only, even if the group spans nodes.
+    pub fn broadcast_locally(&self, payload: impl Payload) -> Result<()> {
+        payload.with_parts(|parts| self.publish_here(parts, 0, false).map(drop))
+    }
+
     /// Waits until the loops have caught up and some member is writable, and then broadcasts. So the
-    /// fastest member sets the pace. After a timeout nothing has been written.
+    /// fastest member sets the pace. A group that spans nodes waits for room towards them too. After a
+    /// timeout nothing has been written.
     pub fn send(&self, payload: impl Payload, timeout: Duration) -> Result<()> {
         ensure_may_block("send")?;
         let mut started = None;
@@ -60,6 +66,10 @@ impl Group {
 
     /// A promise that is kept when [`try_send`](Self::try_send) is worth another try.
     pub fn writable(&self) -> Result<Promise<()>> {
+        self.0.process.check()?;
+        if let Some(room) = self.0.relay.get().and_then(|relay| relay.room()) {
+            return Ok(room);
+        }
         let mut members = self.lock()?;
         // The promise comes first, so that it hears of whatever happens after the look.
         let make = || members.any().map_or_else(Promise::pair, Channel::promise);
@@ -79,7 +89,15 @@ impl Group {
             || members.channels.iter().all(has_ended)
     }
 
+    #[inline]
     fn publish(&self, parts: &[Message<'_>], except: u64, needs_room: bool) -> Result<bool> {
+        match self.0.relay.get() {
+            None => self.publish_here(parts, except, needs_room),
+            Some(relay) => self.publish_everywhere(&**relay, parts, except, needs_room),
+        }
+    }
+
+    pub(super) fn publish_here(&self, parts: &[Message<'_>], except: u64, needs_room: bool) -> Result<bool> {
         self.0.process.check()?;
         let size: usize = parts.iter().map(Message::size).sum();
         let kept = Batch::keep(parts);

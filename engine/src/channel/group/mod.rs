@@ -3,15 +3,17 @@
 mod broadcasting;
 mod directory;
 mod feed;
+mod relay;
 
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use slab::Slab;
 
 pub(crate) use self::directory::Directory;
 use self::feed::Feed;
 pub(in crate::channel) use self::feed::Span;
+pub use self::relay::Relay;
 use super::Channel;
 use super::membership::Membership;
 use super::shared::Phase;
@@ -30,6 +32,7 @@ struct Shared {
     name: Box<str>,
     directory: Weak<Directory>,
     process: Process,
+    relay: OnceLock<Arc<dyn Relay>>,
     /// Held for the length of a broadcast, and taken before any channel's lock.
     members: Mutex<Members>,
     feed: Arc<Feed>,
@@ -52,7 +55,14 @@ impl Group {
 
     fn listed(name: &str, directory: Weak<Directory>) -> Self {
         let (members, feed, process) = (Mutex::default(), Arc::default(), Process::current());
-        Self(Arc::new(Shared { name: name.into(), directory, process, members, feed }))
+        Self(Arc::new(Shared {
+            name: name.into(),
+            directory,
+            process,
+            relay: OnceLock::new(),
+            members,
+            feed,
+        }))
     }
 
     /// The name that leads to the group, or an empty one.
@@ -73,7 +83,9 @@ impl Group {
         memberships.reserve_exact(1);
         memberships.push(Membership::Group(self.clone(), slot as u32));
         self.0.feed.0.lock().mark_unserved(slot as u32);
+        let count = members.channels.len();
         drop((state, members));
+        self.tell_relay(count);
         self.wake_senders();
         Ok(true)
     }
@@ -87,14 +99,19 @@ impl Group {
         };
         state.mail.iter_mut().for_each(|mail| mail.cut_span());
         members.channels.remove(slot as usize);
+        let count = members.channels.len();
         drop((state, members));
+        self.tell_relay(count);
         self.wake_senders();
         Ok(true)
     }
 
     /// For a channel that has closed, and whose span has been cut.
     pub(super) fn vacate(&self, slot: u32) {
-        let _left = self.0.members.lock().channels.remove(slot as usize);
+        let mut members = self.0.members.lock();
+        let (_left, count) = (members.channels.remove(slot as usize), members.channels.len());
+        drop(members);
+        self.tell_relay(count);
         self.wake_senders();
     }
 
