@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::Client;
-use super::session::Phase;
+use super::session::{Phase, Session};
 use crate::options::LONGEST_TIME;
 use crate::{ErrorKind, Promise, Result, log};
 
@@ -17,14 +17,15 @@ impl Client {
     /// the promise of [`closed`](Self::closed). A second call does not move the deadline.
     pub fn close(&self, timeout: Duration) -> Result<Promise<()>> {
         let caller = Some(std::thread::current().id());
-        let is_first = self.with_session(|session, _| session.phase < Phase::Closing)?;
+        let is_first = self.with_session(|Session { inbound, phase, .. }, _| {
+            inbound.taken.take_if(|it| it.1 == caller).inspect(|it| _ = inbound.acknowledge(it.0));
+            *phase < Phase::Closing
+        })?;
         self.wind_down(Phase::Closing)?;
         let client = self.clone();
         let expire = move || client.cut();
         let timer = is_first.then(|| self.0.event_loop.schedule(timeout.min(LONGEST_TIME), expire).ok());
         let (is_idle, spare) = self.with_session(|session, later| {
-            let inbound = &mut session.inbound;
-            inbound.taken.take_if(|it| it.1 == caller).inspect(|it| _ = inbound.acknowledge(it.0));
             session.nudge(later);
             let mut timer = timer.flatten();
             if session.phase < Phase::Closed && session.timer.is_none() {

@@ -59,54 +59,56 @@ impl Connection {
         })
     }
 
+    /// Puts a message on record, and into the inbox unless there is a callback.
+    fn admit(&mut self, message: &Publish<'_>, frame: &[u8]) -> Result<(Admission, Receipt)> {
+        let options = self.client.options();
+        self.client.with_session(|session, later| {
+            let (admission, mut receipt) = (session.admit(message.qos, options), Receipt::default());
+            if !matches!(admission, Admission::Take) {
+                return (admission, receipt);
+            }
+            // The read's end does what a nudge would.
+            (session.is_nudged, self.is_due) = (true, true);
+            if message.qos != QoS::AtMostOnce {
+                let Some(new) = session.inbound.register(message) else { return (Admission::Skip, receipt) };
+                receipt = new;
+            }
+            if self.on_message.is_some() {
+                session.inbound.handed_out = session.inbound.handed_out.max(receipt);
+            } else {
+                session.inbound.push(Received { frame: frame.into(), version: options.version(), receipt });
+                session.readable.keep(later);
+            }
+            (admission, receipt)
+        })
+    }
+
     /// Returns false if the message has to wait.
     #[inline]
     fn receive(&mut self, cx: &mut Context<'_>, frame: &[u8]) -> Result<bool> {
-        let (client, options) = (&self.client, self.client.options());
-        let message = Publish::parse(frame, options.version())?;
-        let mut receipt = Receipt::default();
-        if message.qos != QoS::AtMostOnce || self.on_message.is_none() || !client.is_running() {
-            let (admission, dropped) = client.with_session(|session, later| {
-                let before = session.inbound.dropped;
-                let admission = session.admit(message.qos, options);
-                if !matches!(admission, Admission::Take) {
-                    return (admission, Some(session.inbound.dropped).filter(|it| *it > before));
-                }
-                // The read's end does what a nudge would.
-                (session.is_nudged, self.is_due) = (true, true);
-                if message.qos != QoS::AtMostOnce {
-                    let Some(new) = session.inbound.register(&message) else {
-                        return (Admission::Skip, None);
-                    };
-                    receipt = new;
-                }
-                if self.on_message.is_some() {
-                    session.inbound.handed_out = session.inbound.handed_out.max(receipt);
-                } else {
-                    session.inbound.push(Received {
-                        frame: frame.into(),
-                        version: options.version(),
-                        receipt,
-                    });
-                    session.readable.keep(later);
-                }
-                (admission, None)
-            })?;
-            if let Some(count) = dropped.filter(|it| it.is_power_of_two()) {
-                log::warning!(
-                    "{client} has dropped {count} messages at QoS 0, as its max_inbox_bytes is reached"
-                );
-            }
-            match admission {
-                Admission::Take => {}
-                Admission::Skip => return Ok(true),
-                Admission::Wait => {
-                    self.pump(cx)?;
-                    self.pause = Some(cx.pause_decoding()?);
-                    return Ok(false);
-                }
-            }
+        let message = Publish::parse(frame, self.client.options().version())?;
+        let is_plain =
+            message.qos == QoS::AtMostOnce && self.on_message.is_some() && self.client.is_running();
+        let mut admitted =
+            if is_plain { (Admission::Take, Receipt(0)) } else { self.admit(&message, frame)? };
+        if let Admission::Wait = admitted.0 {
+            // Whatever changes after this brings a nudge, and so cannot be missed by a pause.
+            self.pump(cx)?;
+            admitted = self.admit(&message, frame)?;
         }
+        let (client, options) = (&self.client, self.client.options());
+        let receipt = match admitted {
+            (Admission::Take, receipt) => receipt,
+            (Admission::Wait, _) => {
+                self.pause = Some(cx.pause_decoding()?);
+                return Ok(false);
+            }
+            (Admission::Drop(count), _) if count.is_power_of_two() => {
+                log::warning!("{client} has dropped {count} messages at QoS 0 for its max_inbox_bytes");
+                return Ok(true);
+            }
+            _ => return Ok(true),
+        };
         let Some(on_message) = &self.on_message else { return Ok(true) };
         match catch_panic(|| on_message(client, &message, receipt)) {
             Ok(()) if options.manual_ack || message.qos == QoS::AtMostOnce => Ok(true),
@@ -159,12 +161,21 @@ impl Connection {
         }
     }
 
+    /// A message that is waiting is admitted anew.
+    fn look_again(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.pause = None;
+        self.pump(cx)
+    }
+
     /// Writes what the session has ready, as far as the connection takes it.
     fn pump(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.is_due = false;
         for round in 1..=MOST_BATCHES {
             let (batch, mut unwritten) = (&mut self.batch, Vec::new());
             let is_writable = cx.channel().is_writable();
+            if !is_writable && !cx.channel().is_open() {
+                break;
+            }
             let (phase, left) = self.client.with_session(|session, later| {
                 session.is_nudged = false;
                 batch.append(&mut session.inbound.acks);
@@ -249,15 +260,11 @@ impl Handler for Connection {
 
     /// A nudge.
     fn on_event(&mut self, cx: &mut Context<'_>, _: &Object) -> Result<()> {
-        if self.pause.is_some() {
-            self.client.with_session(|session, _| session.is_paused = false)?;
-            self.pause = None;
-        }
-        self.pump(cx)
+        self.look_again(cx)
     }
 
     fn on_writability(&mut self, cx: &mut Context<'_>, writable: bool) -> Result<()> {
-        if writable { self.pump(cx) } else { Ok(()) }
+        if writable { self.look_again(cx) } else { Ok(()) }
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
@@ -267,8 +274,7 @@ impl Handler for Connection {
 
     fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.client.wind_down(Phase::Stopping)?;
-        self.pause = None;
-        self.pump(cx)
+        self.look_again(cx)
     }
 
     fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {

@@ -58,6 +58,8 @@ pub(super) struct Inbound {
     pub(super) acks: Vec<u8>,
     inbox: VecDeque<Received>,
     pub(super) inbox_bytes: usize,
+    /// How many of its messages are at QoS 1 or 2.
+    pub(super) inbox_receipts: usize,
     /// The latest message that the user has been given.
     pub(super) handed_out: Receipt,
     /// What the next `receive` acknowledges, with the thread that a blocking one gave it to.
@@ -135,6 +137,7 @@ impl Inbound {
 
     pub(super) fn push(&mut self, received: Received) {
         self.inbox_bytes += received.frame.len() + OVERHEAD;
+        self.inbox_receipts += usize::from(received.receipt.0 != 0);
         self.inbox.push_back(received);
     }
 
@@ -144,11 +147,12 @@ impl Inbound {
             return None;
         };
         self.inbox_bytes -= received.frame.len() + OVERHEAD;
+        self.inbox_receipts -= usize::from(received.receipt.0 != 0);
         self.handed_out = self.handed_out.max(received.receipt);
         Some(received)
     }
 
     pub(super) fn clear_inbox(&mut self) {
-        (self.inbox, self.inbox_bytes) = (VecDeque::new(), 0);
+        (self.inbox, self.inbox_bytes, self.inbox_receipts) = (VecDeque::new(), 0, 0);
     }
 }

@@ -64,6 +64,8 @@ impl Signal {
 pub(super) enum Admission {
     Take,
     Skip,
+    /// With the number so far.
+    Drop(u64),
     Wait,
 }
 
@@ -109,26 +111,26 @@ impl Session {
     }
 
     /// The consumer may itself be waiting for an answer from the broker, which a pause would keep from it.
-    /// So the second half of the inbox is for reading on to one, and past that QoS 0 gives way.
+    /// So the second half of the inbox is for reading on to one. Past that QoS 0 gives way, and the rest is
+    /// bounded by its number.
     pub(super) fn admit(&mut self, qos: QoS, options: &ClientOptions) -> Admission {
         if self.phase > Phase::Running {
             return Admission::Skip;
         }
+        let (inbound, most) = (&mut self.inbound, options.max_unacknowledged);
         let awaits_answer = self.outbound.awaits_answer() || self.subscriptions.awaits_answer();
-        let limit = if awaits_answer { options.max_inbox_bytes } else { options.max_inbox_bytes.div_ceil(2) };
-        let is_full = self.inbound.inbox_bytes >= limit;
-        match qos {
-            QoS::AtMostOnce if !is_full => return Admission::Take,
-            QoS::AtMostOnce if awaits_answer => {
-                self.inbound.dropped += 1;
-                return Admission::Skip;
+        let has_room = inbound.inbox_bytes < options.max_inbox_bytes.div_ceil(2);
+        self.is_paused = match qos {
+            QoS::AtMostOnce if awaits_answer && inbound.inbox_bytes >= options.max_inbox_bytes => {
+                inbound.dropped += 1;
+                return Admission::Drop(inbound.dropped);
             }
-            _ if !is_full && self.inbound.unacknowledged() < options.max_unacknowledged => {
-                return Admission::Take;
-            }
-            _ => self.is_paused = true,
-        }
-        Admission::Wait
+            QoS::AtMostOnce => !has_room && !awaits_answer,
+            _ if inbound.unacknowledged() >= most => true,
+            // The inbox may also hold those of the connection before.
+            _ => !(has_room || awaits_answer && inbound.inbox_receipts < 2 * most),
+        };
+        if self.is_paused { Admission::Wait } else { Admission::Take }
     }
 
     /// After the consumer has taken or acknowledged something.
