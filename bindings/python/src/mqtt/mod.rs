@@ -1,15 +1,68 @@
 //! MQTT: the client, and the codec with its packets.
 
-use ferrule::Object;
+mod client;
+mod message;
+mod packets;
+mod properties;
+mod starting;
+
+use std::borrow::Cow;
+
+use ferrule::protocol::mqtt as engine;
+pub use packets::{from_python, to_python};
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyString};
+
+use crate::errors::OrRaise;
+use crate::message::immutable_bytes;
 
 #[pymodule]
-pub mod mqtt {}
-
-pub fn to_python<'py>(_: Python<'py>, _: &Object) -> Option<PyResult<Bound<'py, PyAny>>> {
-    None
+pub mod mqtt {
+    #[pymodule_export]
+    use super::{
+        Codec, client::BaseClient, escape_level, matches, message::Message, packets::Packet, unescape_level,
+    };
 }
 
-pub fn from_python(_: &Bound<'_, PyAny>) -> Option<Object> {
-    None
+#[pyclass(frozen, immutable_type, extends = crate::codecs::Codec, module = "ferrule.mqtt")]
+pub struct Codec;
+
+#[pymethods]
+impl Codec {
+    #[new]
+    #[pyo3(signature = (**options))]
+    fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
+        crate::codecs::Codec::new(py, None, options, engine::Codec::new).map(|it| it.add_subclass(Self))
+    }
+}
+
+#[pyfunction]
+#[pyo3(signature = (text, /))]
+fn escape_level(text: &str) -> Cow<'_, str> {
+    engine::escape_level(text)
+}
+
+#[pyfunction]
+#[pyo3(signature = (level, /))]
+fn unescape_level(level: &str) -> Cow<'_, str> {
+    engine::unescape_level(level)
+}
+
+#[pyfunction]
+#[pyo3(signature = (filter, topic, /))]
+fn matches(filter: &str, topic: &str) -> bool {
+    engine::matches(filter, topic)
+}
+
+/// A payload or a password: anything like bytes, or text as UTF-8.
+fn to_bytes<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    match (value.cast_exact::<PyBytes>(), value.cast::<PyString>()) {
+        (Ok(bytes), _) => Ok(bytes.clone()),
+        (_, Ok(text)) => text.encode_utf8(),
+        _ => immutable_bytes(value),
+    }
+}
+
+fn to_qos(py: Python<'_>, level: i64) -> PyResult<engine::QoS> {
+    level.try_into().or_raise(py)
 }
