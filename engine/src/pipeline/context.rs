@@ -155,6 +155,11 @@ impl<'a> Context<'a> {
         self.wire.host.end_input();
     }
 
+    /// Whether any handler has called [`end_input`](Self::end_input).
+    pub fn has_peer_said_goodbye(&self) -> bool {
+        self.wire.host.has_peer_said_goodbye()
+    }
+
     /// For a decoder that has done far more work than its input suggests, as by inflating it: uses up as
     /// much of the channel's share of the turn as `count` messages would.
     #[inline]

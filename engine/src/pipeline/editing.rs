@@ -43,9 +43,10 @@ impl Chain {
             Slot::Before(id) => self.known(id),
             Slot::After(id) | Slot::InsteadOf(id) => self.known(id) + 1,
         };
-        if let Slot::InsteadOf(_) = slot {
+        if let Slot::InsteadOf(old) = slot {
             // What waited for the old handler flows on into the new one, and what it passed on stays ahead.
             self.remove(wire, index - 1);
+            wire.host.hand_over_writes(old, stage.id);
             if stage.is_decoder() && !self.stages[index - 1].is_decoder() {
                 stage.waiting = self.take_over(index, true);
             }

@@ -131,7 +131,7 @@ impl Context<'_> {
         self.flush_delayed();
         let start = self.wire.host.position(self.wire.port);
         let outer = self.wire.port.promise.replace(promise);
-        self.wire.port.is_write_unmarked = true;
+        self.wire.port.unmarked_write = Some(start);
         self.emit_parts(parts);
         if let Some(promise) = std::mem::replace(&mut self.wire.port.promise, outer) {
             self.end_promised_write(start, promise, None);
@@ -141,7 +141,7 @@ impl Context<'_> {
     /// The promise follows its write: to the first gate that holds any, or else to the backlog.
     pub(super) fn end_promised_write(&mut self, start: u64, promise: Completer<()>, past: Option<HandlerId>) {
         self.flush_delayed();
-        self.wire.port.is_write_unmarked = false;
+        self.wire.port.unmarked_write = None;
         let may_be_held = self.wire.port.diverts && self.wire.port.write_failure.is_none();
         let mut places =
             self.below.iter().rev().map(|it| it.id).filter(|id| may_be_held && Some(*id) != past);

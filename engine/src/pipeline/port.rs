@@ -41,6 +41,9 @@ pub(crate) trait Host {
     /// Leaves `promise` behind the writes that wait at `at`, or hands it back if none do.
     fn hold_promise(&mut self, at: HandlerId, promise: Completer<()>) -> Option<Completer<()>>;
 
+    /// What waits in front of a handler that has been replaced now waits for its successor.
+    fn hand_over_writes(&mut self, _from: HandlerId, _to: HandlerId) {}
+
     fn begin_handshake(&mut self, port: &mut Port, at: HandlerId, what: Cow<'static, str>, timeout: Duration);
 
     /// Whether the handler `at` has begun a handshake that has not succeeded.
@@ -48,6 +51,10 @@ pub(crate) trait Host {
 
     /// A handler has learnt that the peer sends no more.
     fn end_input(&mut self);
+
+    fn has_peer_said_goodbye(&self) -> bool {
+        false
+    }
 
     fn probation(&self) -> Option<&dyn Probation> {
         None
@@ -143,8 +150,8 @@ pub(crate) struct Port {
     pub(super) promise: Option<Completer<()>>,
     /// Its mark.
     pub(super) mark: Option<Mark>,
-    /// No gate has noted yet that a promised write has begun.
-    pub(crate) is_write_unmarked: bool,
+    /// Where in the stream a promised write has begun, until a gate has noted that.
+    pub(crate) unmarked_write: Option<u64>,
     /// The handler that is being given the first bytes of a file, with that file.
     pub(super) chunked: Option<(HandlerId, FileRegion)>,
     /// The broadcasts that are being written.

@@ -213,3 +213,39 @@ fn a_close_that_drops_writes_after_a_failed_one_gives_the_error_as_its_reason() 
     test.channel().close().unwrap();
     assert_eq!((test.take_sent(), reason(&mut test)), (b"a\n".to_vec(), "error"));
 }
+
+/// Passes its writes on, asks for a flush, and fails in the first.
+struct FailsToFlush(bool);
+
+impl Handler for FailsToFlush {
+    fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+        cx.flush_later();
+        cx.write(message)
+    }
+
+    fn on_flush(&mut self, _: &mut Context<'_>) -> Result<()> {
+        if std::mem::take(&mut self.0) { Err(Error::handler("cannot flush")) } else { Ok(()) }
+    }
+}
+
+#[test]
+fn a_flush_that_fails_when_the_budget_is_spent_closes_no_other_channel() {
+    let options = EngineOptions { messages_per_turn: 8, ..on_caller() };
+    let server = Server::with(options, Default::default(), no_handlers);
+    let ((_first, failing), (mut second, other)) = (server.connect(), server.connect());
+    failing.pipeline().add(FailsToFlush(true)).unwrap();
+    (0..20).for_each(|_| failing.write("x").unwrap());
+    other.write("mine").unwrap();
+    turn_until(&server.engine, "one was closing", || !failing.is_open() || !other.is_open());
+    assert!(other.is_open());
+    assert_eq!(read_exactly(&mut second, 4), b"mine");
+}
+
+#[test]
+fn a_write_behind_a_failed_flush_never_claims_that_nothing_left() {
+    let mut test = test_channel!(FailsToFlush(true), on_error(|_, _| Ok(())));
+    test.channel().write("a").unwrap();
+    let promise = test.channel().write_with_promise("b").unwrap();
+    assert_eq!(test.take_sent(), b"ab");
+    assert!(promise.result().unwrap().unwrap_err().partly_sent());
+}

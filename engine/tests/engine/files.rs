@@ -192,3 +192,15 @@ fn what_is_no_range_of_a_readable_regular_file_is_refused() {
         assert!(FileRegion::from_descriptor(descriptor, 0, None).is_err());
     }
 }
+
+#[test]
+fn a_header_that_has_left_makes_its_file_partly_sent() {
+    let file = Scratch::new(200 * KIB);
+    let mut test = test_channel!(sees_bytes(), LengthField::default());
+    test.set_send_window(Some(4));
+    let sent = test.channel().write_with_promise(file.region()).unwrap();
+    assert_eq!(test.take_sent().len(), 4);
+    test.reset();
+    test.run();
+    assert!(sent.result().unwrap().unwrap_err().partly_sent());
+}

@@ -225,3 +225,36 @@ fn answers_that_a_handler_emits_are_held_to_the_hard_limit() {
     test.advance(ms(1));
     assert_eq!(reason(&mut test), "slow_consumer");
 }
+
+#[test]
+fn a_replacement_takes_over_the_writes_that_wait() {
+    let log = Log::default();
+    let mut test = test_channel!(Lines::default(), greeting("hello"), log.recorder());
+    let promise = test.channel().write_with_promise("secret").unwrap();
+    assert_eq!(test.take_sent(), b"hello\n");
+    test.channel().pipeline().replace("Greeting", greeting("next")).unwrap();
+    assert_eq!(test.take_sent(), b"next\n");
+    assert!(promise.result().is_none() && log.count("open") == 0);
+    test.receive(b"next\n");
+    assert_eq!(test.take_sent(), b">secret\n");
+    assert!(promise.result().unwrap().is_ok() && log.count("open") == 1);
+}
+
+#[test]
+fn one_that_begins_while_a_half_close_waits_is_no_goodbye() {
+    struct Login;
+    impl Handler for Login {
+        fn on_open(&mut self, cx: &mut Context<'_>) -> Result<()> {
+            cx.begin_handshake("login", LIMIT);
+            Ok(())
+        }
+    }
+
+    let mut test = test_channel!(Lines::default(), greeting("hello"), Login);
+    test.channel().half_close().unwrap();
+    test.run();
+    test.receive(b"hello\n");
+    test.advance(LIMIT);
+    assert_eq!(reason(&mut test), "error");
+    assert!(test.close_reason().unwrap().to_string().contains("login did not end"));
+}

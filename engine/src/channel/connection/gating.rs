@@ -29,8 +29,13 @@ impl Link {
 impl Io<'_> {
     pub(super) fn hold(&mut self, port: &mut Port, at: HandlerId, parts: &[Message<'_>]) {
         let (settings, gate) = (self.settings(), self.link.gate(at));
-        if std::mem::take(&mut port.is_write_unmarked) {
-            gate.push(Held::Start);
+        match port.unmarked_write.take() {
+            // The write may have begun already, as with a header in front of a file.
+            Some(start) if gate.is_empty() && matches!(gate.state, State::Draining) => {
+                gate.write_start = start
+            }
+            Some(_) => gate.push(Held::Start),
+            None => {}
         }
         gate.push_message(OwnedMessage::join(parts), &settings.budget, settings.options.hard_limit);
         self.publish(port);
@@ -66,6 +71,7 @@ impl Visit<'_> {
                 has_worked = true;
             }
         }
+        self.port.unmarked_write = None;
         let gates = &mut self.io.link.rare().gates;
         let before = gates.len();
         gates.retain(|gate| !(gate.is_empty() && matches!(gate.state, State::Draining)));
@@ -108,8 +114,8 @@ impl Visit<'_> {
         match held {
             Held::Start => {
                 self.flush_gathering();
-                self.io.link.gate(at).write_start = self.io.position(self.port);
-                self.port.is_write_unmarked = true;
+                let start = self.io.position(self.port);
+                (self.io.link.gate(at).write_start, self.port.unmarked_write) = (start, Some(start));
             }
             Held::Promise(promise) => {
                 let start = self.io.link.gate(at).write_start;

@@ -40,7 +40,9 @@ impl Io<'_> {
         if self.is(Flags::CLOSING | Flags::OUTPUT_ENDING | Flags::ENDED) {
             return;
         }
-        let (deadline, is_goodbye) = (self.clock.now + timeout.min(LONGEST_TIME), self.is(Flags::WANTS_FIN));
+        // A close that waits for an earlier handshake has not asked for goodbyes yet.
+        let is_goodbye = self.link.rare().goodbye_start.is_some();
+        let deadline = self.clock.now + timeout.min(LONGEST_TIME);
         let gate = self.link.gate(at);
         if !matches!(gate.state, State::Failed(_)) {
             gate.state = State::Handshake(Handshake { what, timeout, deadline, is_goodbye });

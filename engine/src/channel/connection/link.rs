@@ -261,6 +261,11 @@ impl Host for Io<'_> {
         self.hold_behind_writes(at, promise)
     }
 
+    fn hand_over_writes(&mut self, from: HandlerId, to: HandlerId) {
+        let gates = self.link.rare.iter_mut().flat_map(|rare| &mut rare.gates);
+        gates.filter(|gate| gate.at == from).for_each(|gate| gate.at = to);
+    }
+
     fn begin_handshake(
         &mut self,
         port: &mut Port,
@@ -278,6 +283,10 @@ impl Host for Io<'_> {
 
     fn end_input(&mut self) {
         self.link.flags |= Flags::SAID_GOODBYE;
+    }
+
+    fn has_peer_said_goodbye(&self) -> bool {
+        self.is(Flags::SAID_GOODBYE)
     }
 
     fn probation(&self) -> Option<&dyn Probation> {

@@ -25,6 +25,7 @@ use super::mail::Mail;
 use super::shared::VISITED;
 use super::{Channel, Transport};
 use crate::pipeline::{Chain, Completer, Handler, LayoutCache, Port, Signals, Wire};
+use crate::{CloseReason, Error};
 
 const INPUT_BUFFER_SIZE: usize = 512 * 1024;
 
@@ -251,7 +252,7 @@ impl Visit<'_> {
             self.tend_gates();
             self.advance_ending();
             self.announce_read_complete();
-            self.settle_failures();
+            self.settle_writes();
             self.send_pending();
         }
         if self.io.has_ended() {
@@ -285,13 +286,26 @@ impl Visit<'_> {
                 || self.announce_read_complete()
                 || self.announce_end_of_input()
                 || self.tend_drain()
-                || self.send_pending();
+                || self.send_pending()
+                || self.settle_failures();
             if !has_worked && !self.signals().any(Signals::MAIL) {
                 self.io.link.flags -= Flags::HAS_FAILED_WRITES;
                 return true;
             }
         }
         false
+    }
+
+    /// Flushes, and deals with what comes of that: whatever stayed in the port would reach the next channel.
+    fn settle_writes(&mut self) {
+        for _ in 0..MOST_ROUNDS {
+            self.settle_failures();
+            if !self.flush_gathering() {
+                return;
+            }
+        }
+        let error = Error::handler("each flush fails, and its error is answered with another write");
+        self.io.end(self.port, CloseReason::Error(error));
     }
 
     #[inline(always)]

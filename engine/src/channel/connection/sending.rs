@@ -247,8 +247,10 @@ impl Io<'_> {
 
     pub(super) fn add_promise(&mut self, port: &Port, start: u64, promise: Completer<()>) {
         if let Some((_, error)) = &port.write_failure {
+            // What is held back still goes out if a handler takes the error.
+            let may_leave = self.position(port) > start || !port.held_back.is_empty();
+            let result = Err(error.clone().with_partly_sent(may_leave));
             // Its callback must not run inside the handler that is writing.
-            let result = Err(error.clone().with_partly_sent(self.position(port) > start));
             let job = Box::new(move || _ = promise.complete(result));
             return self.settings().home.execute(job).unwrap_or_else(|job| job());
         }
