@@ -1,6 +1,7 @@
 //! Joins two channels, as a proxy does: a relay at each tail writes to the other channel.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::options::invalid;
@@ -11,6 +12,15 @@ const NAME: &str = "join";
 
 /// A relay cannot see where a transfer ends, so a drain takes this much silence for its end.
 const QUIET: Duration = Duration::from_secs(1);
+
+const TRANSFER: &str = "proxied transfer";
+
+/// The extension of a channel whose input has ended without the goodbye that its protocol asks for.
+#[cfg_attr(not(feature = "tls"), allow(dead_code))]
+pub(crate) struct UnconfirmedInput;
+
+/// The extension of the channel that it is joined to, whose protocol must not vouch for that end.
+pub(crate) struct UnconfirmedOutput;
 
 impl Channel {
     /// Writes every message that reaches this channel's tail to `other`, and the other way round.
@@ -134,13 +144,16 @@ impl Handler for Relay {
     }
 
     fn on_input_closed(&mut self, _: &mut Context<'_>) -> Result<()> {
+        if self.from.extension::<UnconfirmedInput>().is_some() {
+            self.to.set_extension(Arc::new(UnconfirmedOutput));
+        }
         let _ = self.to.half_close();
         self.hold = None;
         Ok(())
     }
 
     fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let hold = self.from.hold_for_input("proxied transfer")?;
+        let hold = self.from.hold_for_input(TRANSFER)?;
         self.transfer = Some(Box::new(Transfer { _hold: hold, last_relayed: cx.now() }));
         self.watch_transfer(cx);
         Ok(())
@@ -155,7 +168,7 @@ impl Handler for Relay {
         self.is_closing = !self.from.is_open();
         if let Some(reason @ (CloseReason::Drained | CloseReason::EngineStopped)) = cx.closing_reason()
             && self.transfer.is_some()
-            && self.to.is_open()
+            && (self.to.is_open() || self.to.labelled_holds().iter().any(|(label, _)| label == TRANSFER))
         {
             // FIN would pass for the end of a whole stream.
             let _ = (self.to.abort_with(reason.clone()), self.from.abort_with(reason));
@@ -168,6 +181,12 @@ impl Handler for Relay {
 impl Drop for Relay {
     fn drop(&mut self) {
         let _ = match self.from.close_reason() {
+            // A channel that was half-closed before hears no `on_closing` when a drain cuts it.
+            Some(reason @ (CloseReason::Drained | CloseReason::EngineStopped))
+                if self.transfer.is_some() && self.hold.is_some() =>
+            {
+                self.to.abort_with(reason)
+            }
             Some(reason @ CloseReason::EngineStopped) => self.to.close_with(reason),
             Some(reason) if self.is_clean(&reason) => self.to.close_with(CloseReason::PeerClosed),
             Some(_) => self.to.abort(),

@@ -13,6 +13,8 @@ mod outbox;
 pub use batching::{Batching, BatchingOptions};
 pub use heartbeat::{Heartbeat, HeartbeatOptions};
 pub use idle::{Idle, IdleEvent, IdleKind, IdleOptions};
+#[cfg(feature = "tls")]
+pub(crate) use join::{UnconfirmedInput, UnconfirmedOutput};
 pub use link::{Link, LinkBuilder, LinkOptions, LinkState};
 pub use outbox::{Outbox, OutboxOptions, OutboxStats};
 pub use requests::{Request, RequestId, Requests, RequestsOptions};

@@ -236,3 +236,23 @@ fn nothing_outlives_channels_that_close_while_paused() {
     drop((near, far, engine));
     assert_eq!(gone.recv_timeout(PATIENCE), Err(mpsc::RecvTimeoutError::Disconnected));
 }
+
+#[test]
+fn a_drain_that_cuts_the_answer_to_a_half_close_sends_no_fin() {
+    // By then the far channel is closing, or has closed.
+    for head_start in [ms(400), ms(450)] {
+        let [mut near, mut far] = [(); 2].map(|()| TestChannel::new(no_handlers).unwrap());
+        near.channel().join(far.channel()).unwrap();
+        near.end_input();
+        assert!(far.has_ended_output());
+        far.receive(b"the first half");
+        for test in [&mut near, &mut far] {
+            test.channel().drain(ms(500)).unwrap();
+            test.run();
+        }
+        far.advance(head_start);
+        near.advance(ms(400));
+        assert_eq!(reason(&mut near), "drained");
+        assert!(!near.has_ended_output());
+    }
+}

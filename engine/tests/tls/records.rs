@@ -244,3 +244,21 @@ fn one_session_can_run_inside_another() {
     pair.pump();
     assert_eq!(messages(&mut pair.client), [b"twice"]);
 }
+
+#[test]
+fn a_join_sends_close_notify_only_for_one_that_came() {
+    for (version, is_clean) in VERSIONS.into_iter().flat_map(|it| [(it, true), (it, false)]) {
+        let [mut near, mut far] = [(); 2].map(|()| test_channel!(server().handler()));
+        near.channel().join(far.channel()).unwrap();
+        let [mut sender, mut receiver] = [&mut near, &mut far].map(|it| Peer::connected(version, it));
+        near.receive(&sender.seal(b"perhaps all"));
+        if is_clean {
+            sender.connection.send_close_notify();
+            near.receive(&sender.seal(b""));
+        }
+        near.end_input();
+        receiver.take(&far.take_sent());
+        assert_eq!((&receiver.received[..], receiver.has_close_notify), (&b"perhaps all"[..], is_clean));
+        assert!(far.has_ended_output());
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::TlsInfo;
@@ -9,6 +10,7 @@ use super::errors::refusal;
 use super::gathering::Gathered;
 use super::handshake::Handshake;
 use super::session::{Progress, RECORD_SIZE, Role, Session};
+use crate::handlers::{UnconfirmedInput, UnconfirmedOutput};
 use crate::{CloseReason, Context, Error, ErrorKind, Handler, Interests, Message, Result};
 
 /// A record's type, version and length.
@@ -197,12 +199,19 @@ impl Handler for Tls {
         self.seal_gathered(cx)
     }
 
+    fn on_input_closed(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if !cx.has_peer_said_goodbye() {
+            cx.channel().set_extension(Arc::new(UnconfirmedInput));
+        }
+        Ok(())
+    }
+
     fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
         if !matches!(self.state, State::Open(_)) {
             return Ok(());
         }
         self.seal_gathered(cx)?;
-        self.seal(cx, None)
+        if cx.channel().extension::<UnconfirmedOutput>().is_some() { Ok(()) } else { self.seal(cx, None) }
     }
 
     fn on_removed(&mut self, cx: &mut Context<'_>) -> Result<()> {
