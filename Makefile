@@ -4,6 +4,9 @@
 
 all: c cpp python
 
+# Cargo, and the makes that tests start, cannot reach this one's job server.
+unexport MAKEFLAGS
+
 include bindings/c/c.mk
 include bindings/c/tests/hosts/hosts.mk
 include bindings/cpp/cpp.mk
@@ -21,7 +24,8 @@ include bench/requests.mk
 demo: all
 	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack
 
-test: test-rust test-c test-hosts test-cpp test-python test-abi test-install test-pip
+# The longest first, for `make --jobs`.
+test: test-pip test-rust test-c test-python test-cpp test-hosts test-abi test-install
 
 test-rust:
 	FERRULE_LEAK_TRACKING=every $(CARGO) test -p ferrule

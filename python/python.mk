@@ -19,7 +19,7 @@ $(VENV)/.created:
 # Installs one of the dependency groups in pyproject.toml.
 .PRECIOUS: $(VENV)/.tools-%
 $(VENV)/.tools-%: pyproject.toml $(VENV)/.created
-	$(VENV)/bin/python -m pip install --quiet --group $*
+	flock $(VENV) $(VENV)/bin/python -m pip install --quiet --group $*
 	touch $@
 
 # The install is editable, so a change to the Python files needs no build.

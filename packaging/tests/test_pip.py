@@ -28,9 +28,9 @@ def checkout(tmp_path_factory: pytest.TempPathFactory) -> Path:
     """The working tree as a repository of its own, with what an earlier build left behind."""
     need_program("git", "git")
     copy = tmp_path_factory.mktemp("checkout") / "ferrule"
-    shutil.copytree(
-        ROOT, copy, ignore=shutil.ignore_patterns(".git", ".venv", "build", "dist", "target", "PKG-INFO")
-    )
+    # What other targets may be writing meanwhile is left out.
+    made = (".git", ".venv", "build", "dist", "target", "PKG-INFO", "__pycache__", ".*_cache", "*.so")
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(*made))
     (copy / STALE_MODULE).write_text("stale")
     git = ("git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid")
     for command in (["init"], ["add", "."], ["commit", "--message=Snapshot"]):

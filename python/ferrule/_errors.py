@@ -84,7 +84,7 @@ class NotSentError(Error, ConnectionError):
     """Nothing of the message or request was sent, and it never will be."""
 
 
-class OutcomeUnknownError(Error):
+class OutcomeUnknownError(Error, RuntimeError):
     """The request may have reached the peer, and no reply came."""
 
 

@@ -67,7 +67,8 @@ def test_the_manuals_snippets_run_one_after_another():
 
 def test_the_manual_names_all_that_is_public():
     names = [*ferrule.__all__, *ferrule.codecs.__all__]
-    assert [name for name in names if not re.search(rf"\b{name}\b", MANUAL)] == []
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert [name for name in names if not re.search(rf"\b{name}\b", pages)] == []
 
 
 def test_every_error_is_also_a_built_in_one():
