@@ -37,6 +37,8 @@ pub mod handlers;
 
 pub mod protocol;
 
+pub mod observe;
+
 mod engine;
 
 pub use channel::{
@@ -44,9 +46,10 @@ pub use channel::{
     MessageQueue, PauseGuard, Pipeline, Place, Quota, QuotaOptions, QuotaUsage, ReadAhead, Registry, Relay,
     Schedule, TestChannel, Timer, WorkPermit,
 };
-pub use engine::{Engine, EngineOptions, EnginePhase};
+pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};
 pub use object::{Foreign, Object};
+pub use observe::EnginePhase;
 pub use offload::{
     Offload, OffloadOptions, WorkerPool, WorkerPoolOptions, WorkerPoolStats, is_worker_thread,
     with_worker_state,
@@ -57,7 +60,7 @@ pub use pipeline::{
     encoder, is_loop_thread, on_message,
 };
 pub use runtime::{
-    Connecting, Datagram, EventLoop, Hooks, Listener, ListenerOptions, Networks, Refusals, UdpOptions,
+    Connecting, Datagram, EventLoop, Hooks, Listener, ListenerOptions, Networks, Pulse, Refusals, UdpOptions,
 };
 pub use stats::Stats;
 pub use sys::{Address, IntoAddress};

@@ -29,17 +29,32 @@ pub(crate) struct Clock {
     /// The time at which the turn began.
     pub(crate) now: Instant,
     epoch: Instant,
+    pub(crate) since_epoch: Duration,
     millis: u64,
 }
 
 impl Clock {
     pub(crate) fn new(now: Instant) -> Self {
-        Self { now, epoch: now, millis: 1 }
+        Self { now, epoch: now, since_epoch: Duration::ZERO, millis: 1 }
     }
 
     #[inline]
     pub(crate) fn set(&mut self, now: Instant) {
-        (self.now, self.millis) = (now, (now - self.epoch).as_millis() as u64 + 1);
+        (self.now, self.since_epoch) = (now, now - self.epoch);
+        self.millis = self.since_epoch.as_millis() as u64 + 1;
+    }
+
+    /// A moment as a number other than 0, for other threads to read.
+    pub(super) fn stamp(&self, moment: Instant) -> u32 {
+        let millis =
+            if moment == self.now { self.millis } else { (moment - self.epoch).as_millis() as u64 + 1 };
+        Tick::new(millis).0.get()
+    }
+
+    /// The age of a stamp, if it is one. It may have been made after the caller looked at the time.
+    pub(super) fn time_since(stamp: u32, since_epoch: Duration) -> Option<Duration> {
+        let millis = (since_epoch.as_millis() as u32).wrapping_add(1).wrapping_sub(stamp) as i32;
+        (stamp != 0).then(|| Duration::from_millis(millis.max(0) as u64))
     }
 
     #[inline]

@@ -116,8 +116,10 @@ impl Rig {
         channel.set_connected(None, Arc::new(address), None);
         channel.set_up(|pipeline| pipeline.add(handler).map(drop)).unwrap();
         channel.attach(0);
-        let (connection, workspace) =
-            (Connection::new(channel.clone(), None), Workspace::new(TurnLimits::DEFAULT, Instant::now()));
+        let (connection, workspace) = (
+            Connection::new(channel.clone(), None),
+            Workspace::new(TurnLimits::DEFAULT, channel.settings().counters.clone()),
+        );
         let mut rig = Self { channel, connection, workspace, bell, peer: Peer::default() };
         rig.visit(Readiness::WRITABLE);
         rig

@@ -37,6 +37,7 @@ mod test_channel;
 mod timer;
 mod transport;
 mod user_data;
+mod vitals;
 mod writing;
 
 pub use context::ContextHandle;
@@ -68,3 +69,4 @@ pub(crate) use rate::Rate;
 pub(crate) use seats::{Seat, Seats};
 pub(crate) use timer::{Scheduled, TimerQueue};
 pub(crate) use transport::{Activity, Received, Transport};
+pub(crate) use vitals::{Conditions, Vitals};

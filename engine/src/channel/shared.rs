@@ -5,7 +5,7 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicU32};
 
 use super::extensions::HostName;
 use super::hold::Labels;
@@ -13,7 +13,8 @@ use super::login::Standing;
 use super::mail::{Call, Mail, Write};
 use super::membership::Membership;
 use super::read_ahead::QueuePauses;
-use super::{Budget, Channel, Quota, Settings};
+use super::vitals::in_age_units;
+use super::{Channel, Quota, Settings};
 use crate::handles::HandleTable;
 use crate::pipeline::blocking::is_inside;
 use crate::pipeline::{CloseReason, Completer, Layout, LayoutCache, Promise, Signals};
@@ -35,8 +36,13 @@ pub(super) struct Shared {
     pub(super) settings: Arc<Settings>,
     pub(super) id: u64,
     pub(super) signals: Signals,
-    /// The memory held on the inbound side. Only the loop stores it.
-    pub(super) inbound_bytes: AtomicUsize,
+    // Only the loop stores these four.
+    pub(super) conditions: AtomicU8,
+    /// The memory held on the inbound side.
+    pub(super) inbound_units: AtomicU32,
+    /// [Stamps](super::clock::Clock::stamp), or 0.
+    pub(super) unwritable_since: AtomicU32,
+    pub(super) frame_since: AtomicU32,
     pub(super) state: Mutex<State>,
 }
 
@@ -62,6 +68,8 @@ pub(super) struct State {
     slot: u32,
     pub(super) last_handler: u32,
     pub(super) holds: u32,
+    /// When the channel was made, from its loop's epoch.
+    pub(super) born: u32,
     pub(super) phase: Phase,
     /// The socket has refused bytes, or is not connected yet.
     pub(super) blocked: bool,
@@ -197,6 +205,7 @@ impl Channel {
             slot: NO_SLOT,
             last_handler: 0,
             holds: 0,
+            born: in_age_units(settings.home.now().saturating_duration_since(settings.counters.epoch)),
             phase: Phase::Live,
             blocked: true,
             input_ended: false,
@@ -204,7 +213,16 @@ impl Channel {
         });
         let mut made = None;
         CHANNELS.insert_with(|id| {
-            let shared = Shared { settings, id, signals: Signals::default(), inbound_bytes: 0.into(), state };
+            let shared = Shared {
+                settings,
+                id,
+                signals: Signals::default(),
+                conditions: 0.into(),
+                inbound_units: 0.into(),
+                unwritable_since: 0.into(),
+                frame_since: 0.into(),
+                state,
+            };
             made.insert(Self(Arc::new(shared))).clone()
         });
         made.expect("the table has called back")
@@ -285,10 +303,6 @@ impl Channel {
         Self::from_id(VISITED.get()).ok()
     }
 
-    pub(super) fn all_within(budget: &Arc<Budget>) -> Vec<Self> {
-        CHANNELS.collect(|channel| Arc::ptr_eq(&channel.0.settings.budget, budget).then(|| channel.clone()))
-    }
-
     /// One of the channel's message queues has changed size.
     pub(crate) fn account_queued(&self, before: usize, after: usize) {
         if let Some(mut locked) = (before != after).then(|| self.lock().ok()).flatten() {
@@ -311,8 +325,7 @@ impl Channel {
         let in_mail = state.mail.as_ref().map_or(0, |mail| mail.cost.max(mail.charged));
         let (queued, in_files) =
             state.extras.as_ref().map_or((0, 0), |it| (it.queued + it.kept, it.file_bytes));
-        let held =
-            state.draining - in_files + queued + in_mail + self.0.inbound_bytes.load(Ordering::Relaxed);
+        let held = state.draining - in_files + queued + in_mail + self.0.inbound_bytes();
         (held, state.phase >= Phase::Aborting)
     }
 
@@ -346,6 +359,7 @@ impl Channel {
 
     /// The last step: ends the user data and the id, and tells whoever waits.
     pub(super) fn release(&self, reason: CloseReason) {
+        self.0.count_end(&reason);
         self.fail_senders();
         let (data, identity, closed) = {
             let mut state = self.state();

@@ -12,6 +12,7 @@ use super::{Transport, TurnLimits, Workspace};
 use crate::options::{LONGEST_TIME, Options};
 use crate::pipeline::blocking::InLoop;
 use crate::pipeline::{CloseReason, Executor, Job, Message, OwnedMessage};
+use crate::stats::Counters;
 use crate::sync::Mutex;
 use crate::sys::fork::Process;
 use crate::{Address, Error, Result, log, sys};
@@ -54,16 +55,17 @@ impl TestChannel {
         setup: impl FnOnce(&Pipeline) -> Result<()>,
     ) -> Result<Self> {
         options.validate()?;
-        let (now, jobs) = (Mutex::new(Instant::now()), Mutex::new(Some(VecDeque::new())));
+        let counters = Arc::<Counters>::default();
+        let (now, jobs) = (Mutex::new(counters.epoch), Mutex::new(Some(VecDeque::new())));
         let home = Arc::new(ManualLoop { now, jobs, has_mail: false.into(), thread: thread::current().id() });
-        let (budget, counters, process) = (Budget::new(usize::MAX), Arc::default(), Process::current());
+        let (budget, process) = (Budget::new(usize::MAX), Process::current());
         let settings = Settings {
             options,
             accepted: true,
             datagrams: false,
             home: home.clone(),
             budget,
-            counters,
+            counters: counters.clone(),
             groups: Arc::default(),
             process,
         };
@@ -72,7 +74,7 @@ impl TestChannel {
         channel.attach(0);
         channel.set_connected(None, Arc::new(address), None);
 
-        let workspace = Workspace::new(TurnLimits::DEFAULT, home.now());
+        let workspace = Workspace::new(TurnLimits::DEFAULT, counters);
         let mut test =
             Self { channel: channel.clone(), connection: None, workspace, peer: Peer::default(), home };
         let in_loop = InLoop::enter(&*test.home);

@@ -1,6 +1,7 @@
 //! Puts it together: starts the loops, deals out work, and stops them again.
 
 mod driving;
+mod observing;
 mod offloading;
 mod options;
 mod quotas;
@@ -13,16 +14,17 @@ use std::sync::{self, Arc};
 use std::thread::{self, JoinHandle};
 use std::{fmt, mem};
 
+use self::observing::Admins;
 use self::offloading::Pools;
 pub use self::options::EngineOptions;
-pub use self::stopping::EnginePhase;
 use self::stopping::Running;
 use crate::channel::TurnLimits;
+use crate::observe::Observer;
 use crate::options::Options;
 use crate::runtime::{Bound, Common, Limits, Reactor};
 use crate::sync::Mutex;
 use crate::{Connecting, ConnectionOptions, Error, EventLoop, Hooks, IntoAddress, Listener, ListenerOptions};
-use crate::{Group, Pipeline, Promise, Result, Stats, UdpOptions, log, sys};
+use crate::{Group, Pipeline, Promise, Result, UdpOptions, log, sys};
 
 /// A group of event loops. Dropping it [stops](Self::stop) it.
 ///
@@ -45,6 +47,7 @@ pub struct Engine {
     loops: Vec<EventLoop>,
     next_loop: AtomicUsize,
     stopped: Promise<()>,
+    observer: Observer,
     /// Boxed, so that a forked child can leave it alone in one step.
     owned: Option<Box<Owned>>,
 }
@@ -52,6 +55,7 @@ pub struct Engine {
 struct Owned {
     threads: Mutex<Threads>,
     pools: Arc<Pools>,
+    admins: Admins,
     /// The loop on the caller's thread, until it has ended. Locked for the length of a turn.
     driven: sync::Mutex<Option<(Reactor, Arc<Running>)>>,
 }
@@ -85,14 +89,26 @@ impl Engine {
         let driven = options.on_caller_thread.then(|| Reactor::new(0, &common, false)).transpose()?;
         let loops: Vec<_> = driven.iter().map(|reactor| reactor.handle().clone()).collect();
         loops.iter().for_each(EventLoop::drive_from_this_thread);
-        let owned =
-            Some(Box::new(Owned { threads, pools, driven: driven.map(|reactor| (reactor, running)).into() }));
+        let owned = Some(Box::new(Owned {
+            threads,
+            pools,
+            admins: Admins::default(),
+            driven: driven.map(|reactor| (reactor, running)).into(),
+        }));
 
-        let mut engine = Self { options, common, loops, next_loop: AtomicUsize::new(0), stopped, owned };
+        let observer = Observer {
+            common: common.clone(),
+            loops: Vec::new(),
+            worker_pools: Arc::default(),
+            stopped: stopped.clone(),
+        };
+        let mut engine =
+            Self { options, common, loops, next_loop: AtomicUsize::new(0), stopped, observer, owned };
         for index in engine.loops.len()..count {
             let started = engine.start_loop(index, false)?;
             engine.loops.push(started);
         }
+        engine.observer.loops.clone_from(&engine.loops);
         Ok(engine)
     }
 
@@ -136,11 +152,6 @@ impl Engine {
     /// Each loop in turn.
     pub fn next_loop(&self) -> &EventLoop {
         &self.loops[self.next_loop.fetch_add(1, Ordering::Relaxed) % self.loops.len()]
-    }
-
-    /// The engine's figures.
-    pub fn stats(&self) -> Stats {
-        self.common.counters.snapshot(self.common.budget.used())
     }
 
     /// The group with this name. It exists for as long as it has a member or a handle.
@@ -259,7 +270,7 @@ impl Drop for Engine {
             self.stop_for_good();
         } else {
             // The threads, sockets and socket files are the parent's.
-            mem::forget((self.owned.take(), self.loops.clone()));
+            mem::forget((self.owned.take(), self.observer.clone()));
         }
     }
 }

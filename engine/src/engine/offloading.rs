@@ -39,6 +39,7 @@ impl Engine {
             WorkerPool::start(options, self.common.hooks.clone(), start, self.common.ledger.clone(), || {
                 drop(running)
             })?;
+        self.observer.worker_pools.lock().push(pool.clone());
         let mut state = pools.0.lock();
         state.started.push((pool.clone(), Some(overseer)));
         // The engine may have been told to stop while the workers were starting.

@@ -7,35 +7,10 @@ use std::time::{Duration, Instant};
 use super::Engine;
 use crate::options::LONGEST_TIME;
 use crate::runtime::Stop;
-use crate::{Completer, DrainReport, Error, ErrorKind, Promise, Result, is_loop_thread, log};
+use crate::{Completer, DrainReport, EnginePhase, Error, ErrorKind, Promise, Result, is_loop_thread, log};
 
 /// How long past the deadline a loop may take to abort its channels before it counts as stuck.
 const GRACE: Duration = Duration::from_secs(1);
-
-/// The stages of an engine's life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EnginePhase {
-    /// It serves, and is [ready](Engine::is_ready).
-    Serving,
-    /// It serves, and is not ready.
-    Unready,
-    /// Its listeners have closed, and its channels are finishing their work.
-    Draining,
-    /// Its loops and workers have ended.
-    Stopped,
-}
-
-impl EnginePhase {
-    /// The phase's name, which is the same in every language.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Serving => "serving",
-            Self::Unready => "unready",
-            Self::Draining => "draining",
-            Self::Stopped => "stopped",
-        }
-    }
-}
 
 /// Shared by every loop that runs; the engine has stopped when the last one lets go.
 pub(super) struct Running(Completer<()>);
@@ -92,6 +67,7 @@ impl Engine {
             let ended = std::mem::take(&mut threads.lock().started);
             ended.into_iter().for_each(|(_, thread)| drop(thread.join()));
             self.owned()?.pools.join();
+            self.owned()?.admins.join();
         }
         Ok(has_stopped)
     }
@@ -145,15 +121,7 @@ impl Engine {
 
     /// How far the engine has come.
     pub fn phase(&self) -> EnginePhase {
-        if !self.common.process.is_current() || self.stopped.result().is_some() {
-            EnginePhase::Stopped
-        } else if self.common.check_running().is_err() {
-            EnginePhase::Draining
-        } else if self.is_ready() {
-            EnginePhase::Serving
-        } else {
-            EnginePhase::Unready
-        }
+        self.observer.phase()
     }
 
     /// Stops with nobody left to turn the loop or to hear of a failure.

@@ -10,6 +10,7 @@ use super::WorkerPoolOptions;
 use super::turns::{Job, Line, Turns};
 use super::worker::Desk;
 use crate::pipeline::blocking::is_inside;
+use crate::stats::Times;
 use crate::sys::fork::Process;
 use crate::{Channel, Error, ErrorKind, Hooks, Result};
 
@@ -44,6 +45,8 @@ pub(super) struct Pool {
     pub(super) queued: AtomicUsize,
     pub(super) rejected: AtomicU64,
     pub(super) timed_out: AtomicU64,
+    /// Recorded under the lock.
+    wait_times: Times,
     /// The overseer looks at the desks every tick.
     pub(super) is_ticking: AtomicBool,
     /// The engine has stopped or reached its deadline, so no message or task starts any more.
@@ -70,6 +73,10 @@ impl WorkerPool {
         &self.0.options
     }
 
+    pub(crate) fn wait_times(&self) -> &Times {
+        &self.0.wait_times
+    }
+
     /// The pool's figures.
     pub fn stats(&self) -> WorkerPoolStats {
         WorkerPoolStats {
@@ -94,6 +101,7 @@ impl Pool {
             queued: 0.into(),
             rejected: 0.into(),
             timed_out: 0.into(),
+            wait_times: Times::default(),
             is_ticking: false.into(),
             is_cut: false.into(),
         })
@@ -119,12 +127,12 @@ impl Pool {
     /// Queues a job. If its channel's loop is the caller, that wakes a worker only when it has read from all
     /// its sockets: one that shared its CPU would otherwise interrupt it for each of them.
     pub(super) fn push(self: &Arc<Self>, channel: Option<&Channel>, line: Option<Line>, job: Job) {
-        let mut state = self.lock();
+        let (now, mut state) = (Instant::now(), self.lock());
         if state.has_ended {
             drop(state);
             return job(None);
         }
-        state.turns.push(line, job);
+        state.turns.push(line, (job, now));
         let home = channel.map(|it| &it.settings().home).filter(|home| is_inside(&***home));
         let Some(home) = home.filter(|_| state.sleeping > 0) else { return self.wake_one(state) };
         let address = Arc::as_ptr(home).addr();
@@ -155,11 +163,12 @@ impl Pool {
         held.into_iter().for_each(|line| state.turns.rejoin(line));
         state.busy -= usize::from(desk.is_busy.swap(false, Relaxed));
         while !state.has_ended {
-            if let Some(next) = state.turns.pop() {
+            if let Some(((job, queued_at), line)) = state.turns.pop() {
+                self.wait_times.record(queued_at.elapsed().as_nanos() as u64);
                 state.busy += 1;
                 desk.is_busy.store(true, Relaxed);
                 self.wake_one(state);
-                return Some(next);
+                return Some((job, line));
             }
             if state.loops_ended_at.is_some() {
                 self.has_news.notify_one();

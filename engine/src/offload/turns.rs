@@ -2,11 +2,15 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
+use std::time::Instant;
 
 use super::worker::Worker;
 
 /// Always called once: without a worker if the pool has ended.
 pub(super) type Job = Box<dyn FnOnce(Option<&mut Worker>) + Send>;
+
+/// A job, and when it was queued.
+pub(super) type Queued = (Job, Instant);
 
 /// Jobs that share one place in the ring, and start in their order.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -18,7 +22,7 @@ pub(super) enum Line {
 }
 
 enum Turn {
-    Single(Job),
+    Single(Queued),
     Line(Line),
 }
 
@@ -26,7 +30,7 @@ enum Turn {
 pub(super) struct Turns {
     ring: VecDeque<Turn>,
     /// A line is here while it is in the ring, and a key's also while one of its jobs runs.
-    lines: HashMap<Line, VecDeque<Job>>,
+    lines: HashMap<Line, VecDeque<Queued>>,
 }
 
 impl Turns {
@@ -34,7 +38,7 @@ impl Turns {
         !self.ring.is_empty()
     }
 
-    pub(super) fn push(&mut self, line: Option<Line>, job: Job) {
+    pub(super) fn push(&mut self, line: Option<Line>, job: Queued) {
         let Some(line) = line else { return self.ring.push_back(Turn::Single(job)) };
         let jobs = self.lines.entry(line).or_insert_with(|| {
             self.ring.push_back(Turn::Line(line));
@@ -44,7 +48,7 @@ impl Turns {
     }
 
     /// The next job, and the line to [`rejoin`](Self::rejoin) when it has finished.
-    pub(super) fn pop(&mut self) -> Option<(Job, Option<Line>)> {
+    pub(super) fn pop(&mut self) -> Option<(Queued, Option<Line>)> {
         let line = match self.ring.pop_front()? {
             Turn::Single(job) => return Some((job, None)),
             Turn::Line(line) => line,
@@ -71,6 +75,6 @@ impl Turns {
             Turn::Single(job) => Some(job),
             Turn::Line(_) => None,
         });
-        singles.chain(self.lines.into_values().flatten())
+        singles.chain(self.lines.into_values().flatten()).map(|(job, _)| job)
     }
 }

@@ -46,6 +46,7 @@ impl Chain {
     ) -> (&'a mut dyn Handler, Context<'a>) {
         let (below, rest) = self.stages.split_at_mut(index);
         let stage = &mut rest[0];
+        wire.port.counters.position.call(stage.id.0);
         (&mut *stage.handler, Context::new(below, wire.reborrow(), stage.id, phase))
     }
 
@@ -105,6 +106,8 @@ impl Chain {
         promise: Option<Completer<()>>,
     ) {
         let index = self.index_of(from).expect("a removed handler keeps its place while calls are queued");
+        let writer = self.stages[..index].iter().rfind(|stage| stage.wants(Interests::WRITE));
+        wire.port.counters.position.call(writer.map_or(0, |stage| stage.id.0));
         Context::new(&mut self.stages[..index], wire.reborrow(), from, Phase::Outbound)
             .emit_promised(parts, promise);
     }

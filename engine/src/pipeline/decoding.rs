@@ -139,6 +139,7 @@ impl Chain {
                     return None;
                 }
             };
+            self.count_decoded(wire.port, index, passed, used);
             self.forward(wire, index + 1, passed, input, rest);
             (rest, seen) = (&rest[used..], 0);
             wire.port.count_messages(1);
@@ -149,6 +150,7 @@ impl Chain {
 
     #[cold]
     pub(super) fn fail_to_decode(&mut self, wire: &mut Wire<'_>, index: usize, error: Error) {
+        wire.port.count_decoder_failure(&error);
         self.fail(wire, index, error.clone());
         wire.host.close(error);
     }
@@ -217,6 +219,7 @@ impl Chain {
             self.tidy_gap(wire.port, index);
             let error =
                 Error::new(ErrorKind::TruncatedFrame, format!("the input ended {size} bytes into a frame"));
+            wire.port.counters.count_decode_error(error.kind());
             // The half-close itself decides when to close, so that held replies still go out.
             self.raise(wire, index, error, false);
         }

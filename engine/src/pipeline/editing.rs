@@ -109,6 +109,7 @@ impl Chain {
             waiting.progress = Progress::default();
         }
         log::discard(std::mem::replace(&mut stage.handler, Box::new(Removed)));
+        self.mark_last_decoder();
     }
 
     /// Before messages flow after edits: the bytes of removed decoders now go to their successors, so
@@ -131,6 +132,7 @@ impl Chain {
         stages.reserve_exact(1);
         change(&mut stages);
         self.stages = stages.into();
+        self.mark_last_decoder();
     }
 
     fn known(&self, id: HandlerId) -> usize {

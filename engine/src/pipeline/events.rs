@@ -85,6 +85,7 @@ impl Chain {
     ) -> bool {
         if at == HandlerId::TAIL {
             wire.port.set_input(&[]);
+            wire.port.counters.position.call(0);
             let mut cx = Context::new(&mut self.stages, wire.reborrow(), at, Phase::Inbound);
             match catch_panic(|| callback(None, &mut cx)).map(|()| cx.passed) {
                 Ok(passed) => self.forward_own(wire, self.stages.len(), passed),

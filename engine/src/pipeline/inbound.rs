@@ -9,6 +9,7 @@ use crate::log;
 impl Chain {
     /// Delivers bytes from the socket. Nothing that could be delivered may be waiting.
     pub(crate) fn receive(&mut self, wire: &mut Wire<'_>, bytes: &[u8]) {
+        self.count_undecoded(wire.port, bytes.len());
         self.deliver_or_park(wire, 0, &bytes.into());
     }
 
@@ -111,6 +112,7 @@ impl Chain {
         let is_bytes = message.object().is_none();
         let readers = if is_bytes { Interests::MESSAGE | Interests::DECODE } else { Interests::MESSAGE };
         let Some(index) = self.next(from, readers) else { return wire.host.unhandled_message(message) };
+        self.count_for_handler(wire, index, 1);
         if is_bytes && self.stages[index].wants(Interests::DECODE) {
             return self.feed(wire, index, message);
         }

@@ -11,6 +11,7 @@ pub(crate) mod blocking;
 mod chain;
 mod close_reason;
 mod context;
+mod counting;
 mod decoding;
 mod editing;
 mod events;

@@ -14,11 +14,12 @@ impl Context<'_> {
     /// fails later on, that goes to `on_error`, and later writes wait until it has been handled.
     #[inline(always)]
     pub fn write(&mut self, payload: impl Payload) -> Result<()> {
-        let is_guarded =
-            self.phase != Phase::Outbound && (self.wire.port.guarded || self.wire.signals.any(Signals::MAIL));
-        if is_guarded {
-            cold_path();
-            return payload.with_parts(|parts| self.write_guarded(parts, None));
+        if self.phase != Phase::Outbound {
+            if self.wire.port.guarded || self.wire.signals.any(Signals::MAIL) {
+                cold_path();
+                return payload.with_parts(|parts| self.write_guarded(parts, None));
+            }
+            self.wire.port.writes += 1;
         }
         self.emit_unchecked(payload);
         Ok(())
@@ -105,9 +106,11 @@ impl Context<'_> {
     pub(crate) fn try_write_as_head(&mut self, header: &[u8], body: &[u8]) -> bool {
         let is_direct =
             !(self.wire.port.guarded || self.wire.port.diverts || self.wire.signals.any(Signals::MAIL));
-        is_direct
+        let is_written = is_direct
             && self.next_writer().is_some_and(|index| self.below[index].id == HandlerId::HEAD)
-            && self.wire.port.send_buffer.try_append(header, body, &[])
+            && self.wire.port.send_buffer.try_append(header, body, &[]);
+        self.wire.port.writes += u64::from(is_written);
+        is_written
     }
 
     #[inline(never)]
@@ -121,6 +124,7 @@ impl Context<'_> {
         {
             return self.wire.host.defer(self.id, parts, promise);
         }
+        self.wire.port.writes += u64::from(self.phase != Phase::Outbound);
         self.emit_promised(parts, promise);
         Ok(())
     }

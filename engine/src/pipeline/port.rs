@@ -12,6 +12,7 @@ use super::send_buffer::SendBuffer;
 use super::stage::{Item, Progress, Waiting};
 use super::{Batch, Completer, FileRegion, HandlerId, IdleTimes, Layout, Message, MessageKind, OwnedMessage};
 use super::{Mark, Probation};
+use crate::stats::Counters;
 use crate::sync::atomic::{AtomicU8, Ordering};
 use crate::{Error, Object, Result, log};
 
@@ -80,6 +81,9 @@ pub(crate) trait Host {
     /// A message has passed the last handler.
     fn unhandled_message(&mut self, message: &Message<'_>);
 
+    /// A handler has got `count` messages, while [`Signals::COUNTING`] is up.
+    fn count_delivered(&mut self, _handler: HandlerId, _count: usize) {}
+
     /// An error has passed the last handler.
     fn unhandled_error(&mut self, error: &Error, closes: bool);
 
@@ -121,6 +125,8 @@ impl Signals {
     pub(crate) const ENDED: u8 = 1 << 3;
     pub(crate) const DRAINING: u8 = 1 << 4;
     pub(crate) const HAS_QUOTA: u8 = 1 << 5;
+    /// Each handler's messages are counted.
+    pub(crate) const COUNTING: u8 = 1 << 6;
     /// Frames are held to the listener's limit for channels that have not logged in.
     pub(crate) const ON_PROBATION: u8 = 1 << 7;
 
@@ -140,6 +146,9 @@ impl Signals {
 #[derive(Default)]
 pub(crate) struct Port {
     pub(crate) send_buffer: SendBuffer,
+    pub(crate) counters: Arc<Counters>,
+    /// How many writes have begun that the counters do not show yet.
+    pub(crate) writes: u64,
     /// Writes must ask the host first: the socket is behind, or the output is ending.
     pub(crate) guarded: bool,
     /// A write may not get to the next encoder: an earlier one has failed, or there are gates.
@@ -218,6 +227,10 @@ impl Wire<'_> {
 }
 
 impl Port {
+    pub(crate) fn new(counters: Arc<Counters>) -> Self {
+        Self { counters, ..Self::default() }
+    }
+
     /// Drops what a failed outbound callback of the handler `from` passed up.
     #[cold]
     pub(super) fn drop_strays(&mut self, from: HandlerId, passed: Passed) {

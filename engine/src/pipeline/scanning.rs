@@ -168,7 +168,9 @@ impl Chain {
         let mut left = found.iter();
         while left.len() > 0 && !wire.is_halted() {
             if let Some(receiver) = receiver {
+                let before = left.len();
                 self.deliver_run(wire, receiver, left.by_ref().map(message_of));
+                self.count_for_handler(wire, receiver, before - left.len());
             } else if let Some(frame) = left.next() {
                 self.deliver(wire, index + 1, &message_of(frame));
             }
@@ -176,10 +178,12 @@ impl Chain {
         let delivered = &found[..found.len() - left.len()];
         wire.port.count_messages(delivered.len());
         wire.port.count_frames(index, delivered.len());
+        let used = delivered.last().map_or(0, |frame| frame.end);
+        self.count_scanned(wire.port, index, delivered.len() as u32, used);
         if let Some(area) = frames.area.take() {
             let _ = SPARE_AREA.try_with(|spare| spare.set(Some(area)));
         }
-        (delivered.last().map_or(0, |frame| frame.end as usize), frames.asks_again)
+        (used as usize, frames.asks_again)
     }
 
     /// Gives messages to one handler with one context, for as long as it only takes them.

@@ -28,6 +28,8 @@ bitflags::bitflags! {
         const HEARD_CLOSING = 1 << 3;
         /// It has not heard `open`, because of an earlier handler's handshake.
         const DORMANT = 1 << 4;
+        /// Its messages are the ones that count as received.
+        const LAST_DECODER = 1 << 5;
     }
 }
 

@@ -10,6 +10,7 @@ use mio::{Interest, Registry, Token};
 use socket2::Socket;
 
 use super::admission::{Admitted, Door};
+use super::roll::Enrolment;
 use super::tasks::Task;
 use super::{Bound, EventLoop, Listener, socket_options, stream};
 use crate::channel::{Connection, Outcome, Settings, Terms};
@@ -39,6 +40,8 @@ impl Drop for Service {
 }
 
 pub(super) struct Acceptor {
+    /// First, so that it is dropped before the socket.
+    enrolment: Enrolment,
     bound: Bound,
     pub(super) listener: Listener,
     service: Arc<Service>,
@@ -65,7 +68,9 @@ impl Acceptor {
         closed: Completer<()>,
     ) -> Self {
         let (local, service) = (Arc::new(listener.address().clone()), Arc::new(service));
+        let roll = &listener.home().0.common.listeners;
         Self {
+            enrolment: roll.enrol(listener.address().clone(), listener.tally().clone(), &bound.socket),
             bound,
             listener,
             service,
@@ -115,6 +120,7 @@ impl Acceptor {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Outcome::Idle,
                 Err(error) if sys::concerns_one_connection(&error) => {}
                 Err(error) => {
+                    self.enrolment.counts.accept_errors.add(1);
                     if self.warned_at.is_none_or(|last| now - last >= WARN_EVERY) {
                         self.warned_at = Some(now);
                         log::warning!(
@@ -149,6 +155,7 @@ impl Acceptor {
         {
             self.local = Arc::new(local);
         }
+        self.enrolment.counts.accepted.add(1);
         let worker = self.next_worker;
         self.next_worker = (worker + 1) % self.service.workers.len();
         let (local, service) = (self.local.clone(), self.service.clone());
@@ -163,6 +170,7 @@ impl Acceptor {
             door.descriptor().inspect(|lobby| _ = registry.deregister(&mut SourceFd(lobby)));
             door.close();
         }
+        drop(self.enrolment);
         self.bound.close();
         drop((self.unlifted, self.service));
         self.closed.complete(Ok(()));

@@ -100,6 +100,11 @@ impl Bound {
         })
     }
 
+    #[cfg(feature = "http")]
+    pub(crate) fn address(&self) -> &Address {
+        &self.address
+    }
+
     /// Closing alone would leave the socket listening for as long as a forked child holds a copy.
     /// For an adopted one that is the point: the other workers go on accepting.
     pub(super) fn close(self) {

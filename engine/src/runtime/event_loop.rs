@@ -11,6 +11,7 @@ use std::time::Instant;
 use super::Hooks;
 use super::inbox::{Inbox, Wake};
 use super::resolver::Resolver;
+use super::roll::Roll;
 use super::tasks::Task;
 use crate::channel::{Budget, Directory, Home, Ledger, Quotas, Scheduled, Settings, TurnLimits};
 use crate::pipeline::{Executor, Job};
@@ -30,9 +31,9 @@ pub(crate) struct Limits {
 /// What the loops of one engine share.
 pub(crate) struct Common {
     pub(crate) budget: Arc<Budget>,
-    pub(crate) counters: Arc<Counters>,
     pub(crate) groups: Arc<Directory>,
     pub(crate) hooks: Arc<dyn Hooks>,
+    pub(crate) listeners: Arc<Roll>,
     pub(crate) process: Process,
     pub(crate) quotas: Arc<Quotas>,
     /// What a stop has had to cut.
@@ -57,10 +58,10 @@ impl Common {
     ) -> Arc<Self> {
         Arc::new(Self {
             budget: Budget::new(memory_budget),
-            counters: Arc::default(),
             groups: Arc::default(),
             resolver: Resolver::new(hooks.clone()),
             hooks,
+            listeners: Arc::default(),
             process: Process::current(),
             quotas: Arc::default(),
             ledger: Arc::default(),
@@ -71,6 +72,12 @@ impl Common {
             limits,
             descriptor_floor,
         })
+    }
+
+    /// For a loop that works like this engine's, and takes no part in its figures or in its stop.
+    #[cfg(feature = "http")]
+    pub(crate) fn sibling(&self, memory_budget: usize) -> Arc<Self> {
+        Self::new(memory_budget, self.descriptor_floor, self.limits, self.hooks.clone())
     }
 
     pub(crate) fn is_ready(&self) -> bool {
@@ -100,6 +107,7 @@ pub struct EventLoop(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     pub(super) inbox: Inbox<Task, Waker>,
     pub(super) common: Arc<Common>,
+    pub(super) counters: Arc<Counters>,
     index: usize,
     /// For a loop on a caller's thread: the thread that made it, or that turned it last.
     driver: Mutex<Option<ThreadId>>,
@@ -108,7 +116,13 @@ pub(super) struct Shared {
 impl EventLoop {
     pub(super) fn new(index: usize, common: Arc<Common>, waker: mio::Waker) -> Self {
         let waker = Waker { poller: waker, hooks: common.hooks.clone() };
-        Self(Arc::new(Shared { inbox: Inbox::new(waker), common, index, driver: Mutex::default() }))
+        Self(Arc::new(Shared {
+            inbox: Inbox::new(waker),
+            common,
+            counters: Arc::default(),
+            index,
+            driver: Mutex::default(),
+        }))
     }
 
     /// This loop's number within its engine, from 0.
@@ -135,8 +149,7 @@ impl EventLoop {
         callback: impl FnMut() + Send + 'static,
     ) -> Result<Timer> {
         let callback: Box<dyn FnMut() + Send> = Box::new(callback);
-        let (scheduled, timer) =
-            Scheduled::new(when.into(), Instant::now(), &self.0.common.counters, callback)?;
+        let (scheduled, timer) = Scheduled::new(when.into(), Instant::now(), &self.0.counters, callback)?;
         self.post(Task::Timer(scheduled)).map(|()| timer)
     }
 
@@ -180,9 +193,9 @@ impl EventLoop {
         accepted: bool,
         datagrams: bool,
     ) -> Arc<Settings> {
-        let Common { budget, counters, groups, process, .. } = &*self.0.common;
+        let Common { budget, groups, process, .. } = &*self.0.common;
         let (budget, counters, groups, process) =
-            (budget.clone(), counters.clone(), groups.clone(), *process);
+            (budget.clone(), self.0.counters.clone(), groups.clone(), *process);
         Arc::new(Settings {
             options,
             accepted,

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 use crate::sync::{Mutex, MutexGuard};
 
@@ -22,6 +23,8 @@ pub(super) struct Inbox<T, W>(Mutex<State<T, W>>);
 
 struct State<T, W> {
     tasks: VecDeque<T>,
+    /// One task at a time is timed: its place in the queue, and when it came.
+    sample: Option<(usize, Instant)>,
     /// Connections that have mail. Apart from the tasks, so that a flood of those cannot delay writes.
     notified: Vec<u32>,
     is_asleep: bool,
@@ -33,7 +36,13 @@ impl<T, W: Wake> Inbox<T, W> {
     /// A loop that has not turned yet counts as asleep.
     pub(super) fn new(waker: W) -> Self {
         let waker = Some(Arc::new(waker));
-        Self(Mutex::new(State { tasks: VecDeque::new(), notified: Vec::new(), is_asleep: true, waker }))
+        Self(Mutex::new(State {
+            tasks: VecDeque::new(),
+            sample: None,
+            notified: Vec::new(),
+            is_asleep: true,
+            waker,
+        }))
     }
 
     /// Queues `task`, or hands it back if the loop has ended.
@@ -47,6 +56,7 @@ impl<T, W: Wake> Inbox<T, W> {
         if state.waker.is_none() {
             return Err(value);
         }
+        state.sample = state.sample.or_else(|| Some((state.tasks.len(), Instant::now())));
         state.tasks.push_back(wrap(value));
         Self::wake(state, W::wake);
         Ok(())
@@ -96,12 +106,23 @@ impl<T, W: Wake> Inbox<T, W> {
         self.0.lock().is_asleep = false;
     }
 
-    pub(super) fn take_tasks(&self, limit: usize, into: &mut Vec<T>) {
-        let tasks = &mut self.0.lock().tasks;
+    pub(super) fn queued_tasks(&self) -> usize {
+        self.0.lock().tasks.len()
+    }
+
+    /// Returns when the timed task came, if it is among those taken.
+    pub(super) fn take_tasks(&self, limit: usize, into: &mut Vec<T>) -> Option<Instant> {
+        let State { tasks, sample, .. } = &mut *self.0.lock();
+        if tasks.is_empty() {
+            return None;
+        }
         into.extend(tasks.drain(..limit.min(tasks.len())));
         if tasks.is_empty() {
             tasks.shrink_to(LARGEST_IDLE_QUEUE);
         }
+        let (place, came) = sample.take()?;
+        *sample = place.checked_sub(limit).map(|place| (place, came));
+        sample.is_none().then_some(came)
     }
 
     /// `into` must be empty.

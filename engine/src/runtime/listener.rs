@@ -112,6 +112,10 @@ impl Listener {
         self.0.tally.snapshot()
     }
 
+    pub(super) fn tally(&self) -> &Arc<Tally> {
+        &self.0.tally
+    }
+
     pub(super) fn home(&self) -> &EventLoop {
         &self.0.home
     }

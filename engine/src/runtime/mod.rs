@@ -13,9 +13,11 @@ mod inbox;
 mod listener;
 #[cfg(all(test, feature = "loom"))]
 mod loom_models;
+mod pulse;
 mod reactor;
 mod relaying;
 mod resolver;
+mod roll;
 mod socket_options;
 mod stopping;
 mod stream;
@@ -27,6 +29,7 @@ pub use connect::Connecting;
 pub use event_loop::EventLoop;
 pub use hooks::Hooks;
 pub use listener::{Listener, ListenerOptions};
+pub use pulse::Pulse;
 pub use udp::{Datagram, UdpOptions};
 
 pub(crate) use binding::Bound;

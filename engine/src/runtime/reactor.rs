@@ -84,12 +84,14 @@ impl Reactor {
         let poll = Poll::new().map_err(failure)?;
         let waker = Waker::new(poll.registry(), WAKER).map_err(failure)?;
         let events = Events::with_capacity(EVENTS_PER_POLL);
+        let handle = EventLoop::new(index, common.clone(), waker);
+        let workspace = Workspace::new(common.limits.channel, handle.counters().clone());
         Ok(Self {
-            handle: EventLoop::new(index, common.clone(), waker),
+            handle,
             common: common.clone(),
             poll,
             entries: Slab::new(),
-            workspace: Workspace::new(common.limits.channel, Instant::now()),
+            workspace,
             rooms: Rooms::default(),
             deadlines: BTreeSet::new(),
             timers: TimerQueue::default(),
@@ -155,7 +157,9 @@ impl Reactor {
 
     fn finish_turn(&mut self, mut scratch: Box<Scratch>) -> Result<()> {
         let in_loop = InLoop::enter(&*self.handle.0);
+        self.workspace.begin_turn();
         self.work(&mut scratch);
+        self.workspace.end_turn();
         self.scratch = (!self.has_ended).then_some(scratch);
         log::run_logged("a hook", || self.common.hooks.turn_ended());
         drop(in_loop);
@@ -178,8 +182,6 @@ impl Reactor {
     }
 
     fn work(&mut self, scratch: &mut Scratch) {
-        self.workspace.clock.set(Instant::now());
-        self.workspace.is_late_in_turn = false;
         std::mem::swap(&mut scratch.resumed, &mut self.unfinished);
         scratch.resumed.sort_unstable();
         scratch.resumed.dedup();
@@ -197,7 +199,9 @@ impl Reactor {
         if self.is_inherited() {
             return;
         }
-        self.handle.0.inbox.take_tasks(self.common.limits.tasks, &mut scratch.tasks);
+        if let Some(came) = self.handle.0.inbox.take_tasks(self.common.limits.tasks, &mut scratch.tasks) {
+            self.handle.counters().task_delays.record(came.elapsed().as_nanos() as u64);
+        }
         scratch.tasks.drain(..).for_each(|task| self.run_task(task));
         self.deliver_mail(&mut scratch.notified);
         if self.is_inherited() {

@@ -3,7 +3,7 @@
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem;
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use rustix::net::{RecvFlags, SendFlags};
 use socket2::{SockAddr, SockRef, Socket, Type};
@@ -116,16 +116,16 @@ pub(crate) fn granted_backlog(listener: &Socket) -> Option<usize> {
 /// A socket that a loop owns, for other threads to inspect. The loop withdraws it, under the lock
 /// that guards it, before closing the socket.
 #[derive(Debug)]
-pub(crate) struct Lent(RawFd);
+pub(crate) struct Lent(BorrowedFd<'static>);
 
 impl Lent {
     pub(crate) fn new(socket: &Socket) -> Self {
-        Self(socket.as_raw_fd())
+        // SAFETY: the descriptor stays open for as long as this value can be reached.
+        Self(unsafe { BorrowedFd::borrow_raw(socket.as_raw_fd()) })
     }
 
     pub(crate) fn inspect<R>(&self, look: impl FnOnce(&Socket) -> R) -> R {
-        // SAFETY: the descriptor stays open for as long as this value can be reached.
-        look(&SockRef::from(&unsafe { BorrowedFd::borrow_raw(self.0) }))
+        look(&SockRef::from(&self.0))
     }
 }
 

@@ -138,6 +138,7 @@ impl Visit<'_> {
         };
         match (admitted, promise) {
             (Ok(()), promise) => {
+                self.port.writes += 1;
                 let (chain, mut wire) = self.wired();
                 chain.write(&mut wire, from, &parts, promise);
             }

@@ -165,11 +165,7 @@ impl Visit<'_> {
         // A drain's promise is kept only after the channel's release.
         let (opening, _draining) =
             self.io.link.rare.take().map_or((None, None), |it| (it.opening, it.draining));
-        if was_open {
-            let counters = &self.io.settings().counters;
-            counters.closed_channels.increment();
-            counters.open_channels.decrement();
-        }
+        self.port.publish_writes();
         self.io.link.flags -= Flags::GATED;
         let error = reason.error().cloned().unwrap_or(refusal);
         channel.release(reason);

@@ -18,6 +18,12 @@ impl Visit<'_> {
             false => self.io.transport.receive_datagrams(&mut self.port.passed),
         };
         self.read_bytes_left = self.read_bytes_left.saturating_sub(received.bytes.max(SMALLEST_COST));
+        self.port.counters.received_bytes.add(received.bytes as u64);
+        for item in &self.port.passed {
+            if let Item::Message(datagram) = item {
+                self.chain.count_undecoded(self.port, datagram.as_message().size());
+            }
+        }
         if received.is_drained {
             self.io.link.flags -= Flags::READABLE | Flags::READ_TO_END;
         }

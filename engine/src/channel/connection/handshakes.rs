@@ -71,7 +71,7 @@ impl Visit<'_> {
     pub(super) fn open(&mut self) -> bool {
         if !self.io.is(Flags::OPENED) {
             self.io.link.flags |= Flags::OPENED;
-            self.io.settings().counters.open_channels.increment();
+            self.io.channel.0.count_opening();
             self.open_behind(HalfOpened { at: HandlerId::HEAD, events: Vec::new() });
             return true;
         }

@@ -322,6 +322,7 @@ impl Host for Io<'_> {
         if self.is(Flags::WANTS_CLOSE) {
             return;
         }
+        self.settings().counters.dropped_messages.increment("unhandled");
         if !self.transport.collect_message(message) && !self.is(Flags::WARNED_OF_UNHANDLED) {
             self.link.flags |= Flags::WARNED_OF_UNHANDLED;
             let (channel, layout) = (self.channel, self.layout());
@@ -329,6 +330,10 @@ impl Host for Io<'_> {
                 "{channel}: no handler took {message:?}, so such messages are dropped; the pipeline is {layout}"
             );
         }
+    }
+
+    fn count_delivered(&mut self, handler: HandlerId, count: usize) {
+        self.channel.count_delivered(handler, count);
     }
 
     fn unhandled_error(&mut self, error: &Error, closes: bool) {
@@ -341,6 +346,9 @@ impl Host for Io<'_> {
             _ if closes => Level::Error,
             _ => Level::Warning,
         };
+        if level != Level::Debug {
+            self.settings().counters.count_unhandled_error(error.kind());
+        }
         if !self.transport.collect_error(error) {
             log::write(level, Some(error), format_args!("{}: {error}", self.channel));
         }
@@ -362,7 +370,7 @@ impl Host for Io<'_> {
     }
 
     fn layout(&self) -> Arc<Layout> {
-        self.channel.state().layout.clone()
+        self.channel.layout()
     }
 
     fn handle(&self) -> &dyn Any {

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::link::Flags;
 use super::{Connection, Outcome, Readiness, Visit, Workspace};
 use crate::channel::quota::{Amounts, FLOWS, Flow, Seat};
-use crate::channel::{Activity, Received, Transport};
+use crate::channel::{Activity, Conditions, Received, Transport};
 use crate::pipeline::{Item, Message};
 use crate::{Error, FileRegion, Result};
 
@@ -85,6 +85,12 @@ impl Connection {
         let (held, _) = self.channel.held_bytes();
         meter.seats.iter_mut().for_each(|seat| seat.account(held));
         meter.wants_more = wants_more;
+        let mut shown = self.channel.0.conditions();
+        shown.set(
+            Conditions::PAUSED_BY_QUOTA,
+            wants_more[Flow::Read as usize] || wants_more[Flow::Messages as usize],
+        );
+        self.channel.0.set_conditions(shown);
         self.link.rare().meter = Some(meter);
         outcome
     }

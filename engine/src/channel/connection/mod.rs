@@ -15,8 +15,9 @@ mod metering;
 mod patience;
 mod reading;
 mod sending;
+mod showing;
 
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
 use std::time::Instant;
 
 use self::link::{Flags, Io, Link};
@@ -25,6 +26,7 @@ use super::mail::Mail;
 use super::shared::VISITED;
 use super::{Channel, Transport};
 use crate::pipeline::{Chain, Completer, Handler, LayoutCache, Port, Signals, Wire};
+use crate::stats::Counters;
 use crate::{CloseReason, Error};
 
 const INPUT_BUFFER_SIZE: usize = 512 * 1024;
@@ -70,21 +72,37 @@ pub(crate) struct Workspace {
 }
 
 impl Workspace {
-    pub(crate) fn new(limits: TurnLimits, now: Instant) -> Self {
-        let input = vec![0; INPUT_BUFFER_SIZE].into();
+    pub(crate) fn new(limits: TurnLimits, counters: Arc<Counters>) -> Self {
+        let (input, clock) = (vec![0; INPUT_BUFFER_SIZE].into(), Clock::new(counters.epoch));
         Self {
-            port: Port::default(),
+            port: Port::new(counters),
             input,
             layouts: LayoutCache::default(),
             limits,
-            clock: Clock::new(now),
+            clock,
             is_late_in_turn: false,
         }
     }
 
     /// After a visit that was cut off.
     pub(crate) fn reset(&mut self) {
-        self.port = Port::default();
+        self.port.publish_writes();
+        self.port = Port::new(self.port.counters.clone());
+        self.port.counters.position.visit(0);
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin_turn(&mut self) {
+        self.clock.set(Instant::now());
+        self.is_late_in_turn = false;
+        self.port.counters.position.begin_turn(self.clock.since_epoch);
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_turn(&mut self) {
+        self.port.publish_writes();
+        self.port.counters.turn_times.record(self.clock.now.elapsed().as_nanos() as u64);
+        self.port.counters.position.end_turn();
     }
 }
 
@@ -171,9 +189,11 @@ impl Connection {
             taken: mail.as_ref().map_or((0, 0), |mail| (mail.cost, mail.oversized)),
         };
         let outer = VISITED.replace(self.channel.id());
+        port.counters.position.visit(self.channel.id());
         let outcome =
             Visit { chain: &mut self.chain, port, io, input, layouts, mail, calls_left, read_bytes_left }
                 .run(ready);
+        port.counters.position.visit(0);
         VISITED.set(outer);
         outcome
     }
@@ -331,18 +351,9 @@ impl Visit<'_> {
         self.watch_progress();
         self.time_states();
         self.cut_drain_short();
+        self.show_pauses();
         if !self.io.channel.has_quota() {
             self.io.link.shrink();
-        }
-    }
-
-    #[inline]
-    fn account_inbound(&self, held: usize) {
-        let published = &self.io.channel.0.inbound_bytes;
-        let before = published.load(Ordering::Relaxed);
-        if held != before {
-            published.store(held, Ordering::Relaxed);
-            self.io.settings().budget.adjust(before, held);
         }
     }
 }

@@ -96,6 +96,7 @@ impl Visit<'_> {
             }
         };
         self.read_bytes_left = self.read_bytes_left.saturating_sub(count);
+        self.port.counters.received_bytes.add(count as u64);
         // A short read has drained the socket, so no call is spent on seeing EAGAIN.
         if count < frame_room + input_room && !io.is(Flags::READ_TO_END) {
             io.link.flags -= Flags::READABLE;

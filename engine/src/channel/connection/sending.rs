@@ -63,6 +63,14 @@ impl Io<'_> {
         Ok(())
     }
 
+    /// Datagrams travel with headers of the engine's own, so their transport counts them.
+    #[inline(always)]
+    fn count_sent(&self, port: &Port, bytes: usize) {
+        if !self.settings().datagrams {
+            port.counters.sent_bytes.add(bytes as u64);
+        }
+    }
+
     fn is_past_hard_limit(&self) -> bool {
         let Load { bytes, oversized, file_bytes } = self.link.load();
         bytes.saturating_sub(oversized + file_bytes) > self.settings().options.hard_limit
@@ -98,6 +106,7 @@ impl Io<'_> {
         if matches!(attempt, Some(Ok(sent)) if sent == size) {
             port.send_buffer.take();
             self.link.sent += size as u64;
+            self.count_sent(port, size);
             self.link.last_sent = self.clock.tick();
         } else {
             self.queue_rest(port, parts, attempt);
@@ -107,6 +116,9 @@ impl Io<'_> {
     /// `attempt` is what came of sending; with a backlog there was none.
     #[inline(never)]
     fn queue_rest(&mut self, port: &mut Port, parts: &[Message<'_>], attempt: Option<io::Result<usize>>) {
+        if let Some(Ok(sent)) = attempt {
+            self.count_sent(port, sent);
+        }
         let gathered = Message::from(port.send_buffer.take());
         let (was_idle, start) = (attempt.is_some(), self.link.sent + gathered.bytes().len() as u64);
         let (mut sent, failure) = match attempt.transpose() {
@@ -192,6 +204,7 @@ impl Io<'_> {
                 Ok(count) => {
                     backlog.consume(count);
                     self.link.sent += count as u64;
+                    self.count_sent(port, count);
                     // The peer has made room, so it is alive even if its input goes unread.
                     (self.link.last_sent, self.link.last_read) = (self.clock.tick(), self.clock.tick());
                 }
@@ -288,6 +301,7 @@ impl Visit<'_> {
     pub(super) fn keep_promises(&mut self) -> bool {
         let Some(backlog) = &mut self.io.link.backlog else { return false };
         let waiting = backlog.promises.len();
+        self.port.counters.position.call(0);
         while let Some((bytes, promise)) =
             backlog.promises.pop_front_if(|(bytes, _)| bytes.end <= self.io.link.sent)
         {
@@ -317,6 +331,7 @@ impl Visit<'_> {
         }
         self.io.link.flags.toggle(Flags::TOLD_UNWRITABLE);
         self.forget_unwritable_time();
+        self.show_writability(writable);
         let (chain, mut wire) = self.wired();
         chain.announce(&mut wire, Interests::LIFECYCLE, |handler, cx| handler.on_writability(cx, writable));
         true

@@ -17,6 +17,10 @@ pub(crate) struct Directory {
 }
 
 impl Directory {
+    pub(crate) fn all(&self) -> Vec<Group> {
+        self.groups.lock().values().filter_map(Weak::upgrade).map(Group).collect()
+    }
+
     pub(crate) fn get(self: &Arc<Self>, name: &str) -> Group {
         let mut groups = self.groups.lock();
         groups.get(name).and_then(Weak::upgrade).map(Group).unwrap_or_else(|| {
@@ -29,8 +33,7 @@ impl Directory {
 
     pub(crate) fn set_relay(&self, relay: &Arc<dyn Relay>) -> Result<()> {
         self.relay.set(relay.clone()).map_err(|_| invalid("this engine's groups span nodes already"))?;
-        let listed: Vec<_> = self.groups.lock().values().filter_map(Weak::upgrade).map(Group).collect();
-        for group in listed {
+        for group in self.all() {
             let _ = group.0.relay.set(relay.clone());
             relay.members_changed(&group);
         }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::queue::{self, Queue};
 use super::stats::Published;
 use super::{OutboxOptions, OutboxStats};
+use crate::stats::Counters;
 use crate::{CloseReason, Context, Error, ErrorKind, Mark, Message, Object, Postponed, Result};
 
 /// How many waiting messages each new one lets go. With more than one, the queue shrinks under a steady stream.
@@ -15,6 +16,7 @@ pub(super) struct Backlog {
     pub(super) queue: Queue,
     stats: OutboxStats,
     published: Arc<Published>,
+    counters: Arc<Counters>,
     /// How many drops and replacements have been reported, and when the next report may come.
     reported: u64,
     next_report: Instant,
@@ -37,6 +39,7 @@ impl Backlog {
             reported: stats.dropped + stats.replaced,
             stats,
             published,
+            counters: cx.channel().settings().counters.clone(),
             next_report: cx.now(),
             is_report_asked_for: false,
             stall_timeout: cx.channel().options()?.stall_timeout,
@@ -60,6 +63,7 @@ impl Backlog {
             && let Some(older) = self.queue.pop_with_key(key)
         {
             self.stats.replaced += 1;
+            self.counters.dropped_messages.increment("outbox_replaced");
             give_up(older, "a later message with its key has replaced it in the outbox");
         }
         // One that cannot fit at all must not push the others out.
@@ -116,11 +120,13 @@ impl Backlog {
 
     fn abandon(&mut self, write: Postponed) {
         self.stats.abandoned += 1;
+        self.counters.dropped_messages.increment("outbox_abandoned");
         give_up(write, "the channel has ended while the message was in its outbox");
     }
 
     fn drop_one(&mut self, write: Postponed) {
         self.stats.dropped += 1;
+        self.counters.dropped_messages.increment("outbox_full");
         give_up(write, "the outbox was full, and has dropped the message");
     }
 

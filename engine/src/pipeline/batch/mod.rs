@@ -108,6 +108,7 @@ impl Chain {
         let is_held_up = next > range.start && cx.wire.port.guarded;
         for entry in &batch.entries[next..if is_held_up { next } else { range.end }] {
             if entry.except != channel_id {
+                cx.wire.port.writes += 1;
                 cx.emit_parts(&[batch.message(entry)]);
             }
             next += 1;

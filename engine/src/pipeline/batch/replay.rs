@@ -66,6 +66,7 @@ impl Batch {
             if entry.except == channel_id || matches!(entry.body, Body::Kept(_)) {
                 break;
             }
+            cx.wire.port.writes += 1;
             cx.emit_parts(&[self.message(entry)]);
             next += 1;
             let written = (cx.wire.host.position(cx.wire.port) - position) as usize;
@@ -90,6 +91,7 @@ impl Batch {
                     cx.wire.host.send(cx.wire.port, &bytes);
                 }
             }
+            cx.wire.port.writes += run.len() as u64;
             start += run.len() + 1;
         }
         end

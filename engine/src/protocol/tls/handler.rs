@@ -83,7 +83,7 @@ impl Tls {
 
     /// After a failure the keys are gone, so the channel closes whoever takes the error.
     pub(super) fn fail(&mut self, cx: &mut Context<'_>, error: Error) -> Error {
-        self.leave_queue(cx);
+        self.give_up(cx);
         (self.session, self.state) = (None, State::Failed(error.clone()));
         (self.unread, self.gathered) = Default::default();
         let _ = cx.channel().close_with(CloseReason::Error(error.clone()));
@@ -215,7 +215,7 @@ impl Handler for Tls {
     }
 
     fn on_removed(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.leave_queue(cx);
+        self.give_up(cx);
         Ok(())
     }
 }

@@ -38,6 +38,10 @@ impl Handshake {
     }
 }
 
+fn count_handshake(cx: &Context<'_>, outcome: &str) {
+    cx.channel().settings().counters.tls_handshakes.increment(outcome);
+}
+
 impl Tls {
     fn handshake(&mut self) -> Option<&mut Handshake> {
         if let State::Handshake(handshake) = &mut self.state { Some(handshake) } else { None }
@@ -92,7 +96,15 @@ impl Tls {
         self.step(cx)
     }
 
-    pub(super) fn leave_queue(&mut self, cx: &mut Context<'_>) {
+    /// Ends a handshake that is still under way.
+    pub(super) fn give_up(&mut self, cx: &mut Context<'_>) {
+        self.leave_queue(cx);
+        if self.handshake().is_some() {
+            count_handshake(cx, "failed");
+        }
+    }
+
+    fn leave_queue(&mut self, cx: &mut Context<'_>) {
         if self.handshake().and_then(|it| it.waiting.take()).is_some() {
             cx.loop_local::<Gate>().leave();
         }
@@ -119,6 +131,7 @@ impl Tls {
         };
         if !session.state().is_handshaking() {
             let info = TlsInfo::publish(cx.channel(), session.state(), handshake.server_name.take());
+            count_handshake(cx, if info.is_resumed() { "resumed" } else { "full" });
             cx.end_handshake();
             if !handshake.has_heard_open {
                 cx.fire(&Object::new(info.clone()));

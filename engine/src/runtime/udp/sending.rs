@@ -30,6 +30,8 @@ pub(super) struct Sender {
     pub(super) refused: VecDeque<(u64, Error)>,
     /// The socket had no room for the last datagram.
     pub(super) is_blocked: bool,
+    /// The bytes of datagrams that have left, until they are counted.
+    pub(super) sent: usize,
 }
 
 struct Record {
@@ -42,7 +44,7 @@ impl Sender {
     pub(super) fn new(options: &UdpOptions, socket: &Socket) -> Self {
         let largest_segment =
             if options.segmentation_offload && sys::can_segment(socket) { LARGEST_RUN } else { 0 };
-        Self { position: 0, largest_segment, refused: VecDeque::new(), is_blocked: false }
+        Self { position: 0, largest_segment, refused: VecDeque::new(), is_blocked: false, sent: 0 }
     }
 
     /// Deals with the whole records at the start of `parts`, and returns their size.
@@ -88,7 +90,11 @@ impl Sender {
             let (mut runs, mut counts) = (Batch::new(), Batch::new());
             gather_runs(rest, largest_segment, &mut runs, &mut counts);
             let done = match sys::send(socket, &runs, pieces) {
-                Ok(sent) => counts[..sent].iter().sum(),
+                Ok(runs) => {
+                    let done = counts[..runs].iter().sum();
+                    self.sent += rest[..done].iter().map(|it| it.len).sum::<usize>();
+                    done
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     self.is_blocked = true;
                     continue;

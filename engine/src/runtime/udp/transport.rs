@@ -144,7 +144,9 @@ impl Transport for Datagrams<'_> {
 
     fn send(&mut self, parts: &[IoSlice<'_>]) -> io::Result<usize> {
         let State { channel, socket, sender, reports, .. } = self.state;
-        sender.send(usable(socket, channel)?, parts, reports)
+        let result = sender.send(usable(socket, channel)?, parts, reports);
+        channel.settings().counters.sent_bytes.add(std::mem::take(&mut sender.sent) as u64);
+        result
     }
 
     fn outcome(&self, bytes: &Range<u64>) -> Result<()> {
