@@ -1853,6 +1853,126 @@ typedef struct {
 } ferrule_websocket_close_frame;
 
 /**
+ * The options of a bridge. Start from ferrule_redis_bridge_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * What the names of the Redis channels start with. Nodes with the same prefix share their groups.
+     * NULL: "ferrule:".
+     */
+    const char *prefix;
+    /**
+     * The largest message in either direction. Default 16 MiB.
+     */
+    uint64_t max_message;
+    /**
+     * With more bytes than this waiting for Redis, a broadcast fails as overloaded. Default 64 MiB.
+     */
+    uint64_t max_pending;
+    /**
+     * How long a subscription outlasts its group's last member, in case another joins. Default 1 s.
+     */
+    ferrule_millis linger;
+    /**
+     * The time between pings. Default 2 s.
+     */
+    ferrule_millis ping_interval;
+    /**
+     * How long a connect, a login or the silence after a ping may last. Default 10 s.
+     */
+    ferrule_millis timeout;
+    /**
+     * The delay before connecting again. Each further failure doubles it. Default 100 ms.
+     */
+    ferrule_millis min_delay;
+    /**
+     * The longest such delay. Default 5 s.
+     */
+    ferrule_millis max_delay;
+} ferrule_redis_bridge_options;
+
+/**
+ * A time in which broadcasts may not have crossed, in either direction. Nothing of it is replayed. Its
+ * times are milliseconds since 1970.
+ */
+typedef struct {
+    /**
+     * Whatever was published before this has arrived.
+     */
+    ferrule_millis began;
+    /**
+     * When every subscription was in force again, or the engine stopped. 0 while the gap lasts.
+     */
+    ferrule_millis ended;
+    /**
+     * How many of this node's broadcasts reached its own members only.
+     */
+    uint64_t unsent;
+    /**
+     * How many had been written and not answered when the connection ended. They may have crossed.
+     */
+    uint64_t unconfirmed;
+} ferrule_redis_gap;
+
+/**
+ * Hears of a gap on the bridge's loop, once when it begins and once when it has ended. `error` is what
+ * began it. Both are borrowed.
+ */
+typedef void (*ferrule_redis_gap_fn)(const ferrule_redis_gap *gap, const ferrule_error *error, void *user);
+
+/**
+ * An engine's connection to Redis, which makes its named groups span nodes. It connects again by itself,
+ * and runs until the engine stops, whether or not a handle is kept.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_redis_bridge;
+
+/**
+ * A bridge's figures at one moment.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Whether the bridge has logged in, and has subscribed to the groups that it had then.
+     */
+    bool is_connected;
+    /**
+     * Groups that have members here, or had until just now.
+     */
+    size_t subscriptions;
+    /**
+     * The bytes of the broadcasts that Redis has not answered yet.
+     */
+    size_t pending_bytes;
+    /**
+     * Broadcasts that Redis has taken.
+     */
+    uint64_t published;
+    /**
+     * Messages from other nodes and clients that went to a group here.
+     */
+    uint64_t received;
+    /**
+     * Broadcasts that reached this node's members only.
+     */
+    uint64_t unsent;
+    /**
+     * Broadcasts that had no answer when their connection ended.
+     */
+    uint64_t unconfirmed;
+    /**
+     * Messages from Redis that were too large, or had no valid header.
+     */
+    uint64_t ignored;
+    /**
+     * Gaps that have begun.
+     */
+    uint64_t gaps;
+} ferrule_redis_bridge_stats;
+
+/**
  * A buffer's indexes and sizes at one moment.
  */
 typedef struct {
@@ -3428,6 +3548,11 @@ ferrule_status ferrule_group_broadcast_except(ferrule_group group,
                                               ferrule_channel except);
 
 /**
+ * Like ferrule_group_broadcast(), to this node's members only, even if the group spans nodes. Any thread.
+ */
+ferrule_status ferrule_group_broadcast_locally(ferrule_group group, ferrule_payload payload);
+
+/**
  * Waits until the loops have caught up and some member is writable, and then broadcasts. After
  * FERRULE_ERROR_TIMED_OUT nothing has been written. Any thread but a loop's.
  */
@@ -3443,6 +3568,13 @@ ferrule_status ferrule_group_try_send(ferrule_group group, ferrule_payload paylo
  * A new promise that is kept when ferrule_group_try_send() is worth another try. Any thread.
  */
 ferrule_status ferrule_group_writable(ferrule_group group, ferrule_promise *promise);
+
+/**
+ * A new promise that is kept as soon as what other nodes broadcast reaches the members here. Add a member
+ * first: it fails as FERRULE_ERROR_NOT_FOUND if the group has none, or loses its last. For a group that does
+ * not span nodes it is kept at once. Any thread.
+ */
+ferrule_status ferrule_group_subscribed(ferrule_group group, ferrule_promise *promise);
 
 /**
  * Closes every member, after what has been broadcast. Any thread.
@@ -4467,6 +4599,49 @@ ferrule_status ferrule_websocket_subprotocol(ferrule_channel channel,
                                              char *text,
                                              size_t capacity,
                                              size_t *needed);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_redis_bridge_defaults(ferrule_redis_bridge_options *options, size_t size);
+
+/**
+ * Begins to connect to "redis://user:password@host:port", of which only the host is needed, or to
+ * "rediss://" with TLS. From here on the engine's named groups span nodes; it can have one bridge. NULL for
+ * `options` or `tls` means the defaults. Without `on_gap`, gaps are logged as warnings. `user` goes to it,
+ * and last to `destroy`. `bridge`, unless NULL, gets a new handle. Any thread.
+ */
+ferrule_status ferrule_redis_bridge_new(ferrule_engine engine,
+                                        const char *url,
+                                        const ferrule_redis_bridge_options *options,
+                                        const ferrule_tls_client *tls,
+                                        ferrule_redis_gap_fn on_gap,
+                                        void *user,
+                                        ferrule_destructor destroy,
+                                        ferrule_redis_bridge *bridge);
+
+/**
+ * The URL's host and port. Any thread.
+ */
+ferrule_status ferrule_redis_bridge_address(ferrule_redis_bridge bridge, ferrule_address *address);
+
+/**
+ * A new promise that is kept as soon as the bridge has logged in and subscribed. It waits while Redis cannot
+ * be reached, and fails if a login or a TLS handshake does. The bridge goes on trying even then. Any thread.
+ */
+ferrule_status ferrule_redis_bridge_ready(ferrule_redis_bridge bridge, ferrule_promise *promise);
+
+/**
+ * Fills `stats`, whose sizeof is `size`. Any thread.
+ */
+ferrule_status ferrule_redis_bridge_get_stats(ferrule_redis_bridge bridge,
+                                              ferrule_redis_bridge_stats *stats,
+                                              size_t size);
+
+/**
+ * Ends the handle, and leaves the bridge running. Any thread.
+ */
+ferrule_status ferrule_redis_bridge_release(ferrule_redis_bridge bridge);
 
 /**
  * A new, empty buffer with room for `capacity` bytes, which never grows past `max_capacity`. Any thread.

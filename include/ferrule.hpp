@@ -20,6 +20,7 @@
 #include "ferrule/offload.hpp"
 #include "ferrule/outbox.hpp"
 #include "ferrule/quota.hpp"
+#include "ferrule/redis.hpp"
 #include "ferrule/test_channel.hpp"
 #include "ferrule/tls.hpp"
 #include "ferrule/websocket.hpp"

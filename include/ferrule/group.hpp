@@ -64,6 +64,10 @@ public:
     void broadcast_except(Payload payload, Channel except) const {
         check(ferrule_group_broadcast_except(raw(), payload.raw(), except.raw()));
     }
+    /// To this node's members only, even if the group spans nodes.
+    void broadcast_locally(Payload payload) const {
+        check(ferrule_group_broadcast_locally(raw(), payload.raw()));
+    }
     /// Waits until the loops have caught up and some member is writable, and then broadcasts.
     void send(Payload payload, Duration timeout = forever) const {
         check(ferrule_group_send(raw(), payload.raw(), timeout.millis));
@@ -75,6 +79,10 @@ public:
     /// Kept when try_send() is worth another try.
     Promise<> writable() const {
         return Promise<>(detail::fetch<ferrule_promise>(ferrule_group_writable, raw()));
+    }
+    /// Kept as soon as what other nodes broadcast reaches the members here. Add a member first.
+    Promise<> subscribed() const {
+        return Promise<>(detail::fetch<ferrule_promise>(ferrule_group_subscribed, raw()));
     }
     void close_members() const { check(ferrule_group_close_members(raw())); }
 };

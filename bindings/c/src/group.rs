@@ -170,6 +170,15 @@ pub extern "C" fn ferrule_group_broadcast_except(
     guard(|| group.get()?.broadcast_except_id(payload.get()?, except.id))
 }
 
+/// Like ferrule_group_broadcast(), to this node's members only, even if the group spans nodes. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_group_broadcast_locally(
+    group: ferrule_group,
+    payload: ferrule_payload<'_>,
+) -> ferrule_status {
+    guard(|| group.get()?.broadcast_locally(payload.get()?))
+}
+
 /// Waits until the loops have caught up and some member is writable, and then broadcasts. After
 /// FERRULE_ERROR_TIMED_OUT nothing has been written. Any thread but a loop's.
 #[unsafe(no_mangle)]
@@ -199,6 +208,17 @@ pub extern "C" fn ferrule_group_writable(
     promise: Option<&mut ferrule_promise>,
 ) -> ferrule_status {
     produce("promise", promise, || Ok(group.get()?.writable()?.into()))
+}
+
+/// A new promise that is kept as soon as what other nodes broadcast reaches the members here. Add a member
+/// first: it fails as FERRULE_ERROR_NOT_FOUND if the group has none, or loses its last. For a group that does
+/// not span nodes it is kept at once. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_group_subscribed(
+    group: ferrule_group,
+    promise: Option<&mut ferrule_promise>,
+) -> ferrule_status {
+    produce("promise", promise, || Ok(group.get()?.subscribed()?.into()))
 }
 
 /// Closes every member, after what has been broadcast. Any thread.

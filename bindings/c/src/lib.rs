@@ -88,6 +88,9 @@ mod websocket;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 
+#[cfg(feature = "redis")]
+mod redis;
+
 mod buffer;
 mod buffer_integers;
 mod leaks;

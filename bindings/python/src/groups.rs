@@ -59,6 +59,11 @@ impl Group {
         .or_raise(message.py())
     }
 
+    #[pyo3(signature = (message, /))]
+    fn broadcast_locally(&self, message: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.0.broadcast_locally(Outgoing::new(message)?).or_raise(message.py())
+    }
+
     #[pyo3(signature = (message, timeout = None))]
     fn send(&self, message: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<()> {
         send_waiting(&self.0, message, timeout, |message, slice| self.0.send(message, slice))
@@ -76,6 +81,10 @@ impl Group {
 
     fn writable(&self, py: Python<'_>) -> PyResult<Promise> {
         self.0.writable().map(Promise::new).or_raise(py)
+    }
+
+    fn subscribed(&self, py: Python<'_>) -> PyResult<Promise> {
+        self.0.subscribed().map(Promise::new).or_raise(py)
     }
 
     fn close_members(&self, py: Python<'_>) -> PyResult<()> {

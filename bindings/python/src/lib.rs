@@ -35,6 +35,7 @@ mod outbox;
 mod pipeline;
 mod promise;
 mod quotas;
+mod redis;
 mod running;
 mod shutdown;
 mod spare_bytes;
@@ -77,6 +78,7 @@ mod _native {
         pipeline::Pipeline,
         promise::{Completer, Connecting, Promise},
         quotas::quotas,
+        redis::redis,
         test_channel::TestChannel,
         timer::Timer,
         tls::tls,

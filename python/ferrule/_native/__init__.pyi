@@ -17,6 +17,7 @@ from ferrule._native import idle as idle
 from ferrule._native import offload as offload
 from ferrule._native import outbox as outbox
 from ferrule._native import quotas as quotas
+from ferrule._native import redis as redis
 from ferrule._native import tls as tls
 from ferrule._native import udp as udp
 from ferrule._native.groups import Group
@@ -66,6 +67,7 @@ __all__ = [
     "outbox",
     "pool_stats",
     "quotas",
+    "redis",
     "set_leak_tracking",
     "tls",
     "trim_pool",

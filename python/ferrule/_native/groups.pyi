@@ -32,6 +32,8 @@ class Group:
         While 1 MiB waits for the loops, a channel whose callback broadcasts stops reading. At 64 MiB the
         call raises `OverloadedError`, and nobody gets the message. A producer should `send`.
         """
+    def broadcast_locally(self, message: object, /) -> None:
+        """`broadcast` to this node's members only, even if the group spans nodes."""
     def send(self, message: object, timeout: float | None = None) -> None:
         """Broadcasts once the loops have caught up and some member is writable, or not at all."""
     def try_send(self, message: object, /) -> bool:
@@ -40,6 +42,11 @@ class Group:
         """`send` for coroutines, on any engine. If it is cancelled, nothing has been written."""
     def writable(self) -> Promise[None]:
         """A promise that is kept when `try_send` is worth another try."""
+    def subscribed(self) -> Promise[None]:
+        """Kept as soon as what other nodes broadcast reaches the members here; at once without a bridge.
+
+        Add a member first: it fails with `NotFoundError` if the group has none, or loses its last.
+        """
     def close_members(self) -> None:
         """Closes every member, after what has been broadcast."""
     def __len__(self) -> int: ...
