@@ -35,7 +35,9 @@ public:
         return detail::in_time(ferrule_websocket_handshake_accept(raw(), identity.raw()));
     }
     /// With a status from 400 to 599.
-    bool refuse(int status) const { return detail::in_time(ferrule_websocket_handshake_refuse(raw(), status)); }
+    bool refuse(int status) const {
+        return detail::in_time(ferrule_websocket_handshake_refuse(raw(), status));
+    }
     Channel channel() const {
         return Channel(detail::fetch<ferrule_channel>(ferrule_websocket_handshake_channel, raw()));
     }
@@ -80,7 +82,8 @@ private:
         return options;
     }
 
-    static void ask(ferrule_websocket_handshake lent, const ferrule_http_request *request, void *hook) noexcept {
+    static void ask(ferrule_websocket_handshake lent, const ferrule_http_request *request,
+                    void *hook) noexcept {
         detail::run_logged("authentication", [&] {
             auto own = detail::fetch<ferrule_websocket_handshake>(ferrule_websocket_handshake_retain, lent);
             (*static_cast<const Hook *>(hook))(Handshake(own), http::Request(request));
@@ -115,7 +118,8 @@ public:
     ferrule_status add_to(ferrule_pipeline pipeline, const ferrule_place *place) const {
         detail::hand_over(detail::boxed(setup_), [&](void *setup, ferrule_destructor destroy) {
             auto run = &detail::run_setup<Setup>;
-            return ferrule_pipeline_add_websocket_upgrade(pipeline, place, server_.raw(), run, setup, destroy);
+            return ferrule_pipeline_add_websocket_upgrade(pipeline, place, server_.raw(), run, setup,
+                                                          destroy);
         });
         return FERRULE_OK;
     }
@@ -132,14 +136,16 @@ struct ClientOptions : Options {
     TlsClient tls;
 };
 
-/// Copies share one client. It opens a WebSocket, with TLS for wss://, on a channel that connects to address().
+/// Copies share one client. Add it to a channel that connects to address(); for wss:// it brings TLS.
 class Client : public detail::Shared<ferrule_websocket_client, ferrule_websocket_client_release>,
                public detail::BuiltIn {
 public:
     explicit Client(std::string_view url, const ClientOptions &options = {}) : Shared(make(url, options)) {}
 
     /// The URL's host and port, as connect() takes them.
-    std::string address() const { return detail::fetch<Address>(ferrule_websocket_client_address, raw()).text; }
+    std::string address() const {
+        return detail::fetch<Address>(ferrule_websocket_client_address, raw()).text;
+    }
 
     ferrule_status add_to(ferrule_pipeline pipeline, const ferrule_place *place) const {
         return ferrule_pipeline_add_websocket_client(pipeline, place, raw());
@@ -149,7 +155,8 @@ private:
     static ferrule_websocket_client make(std::string_view url, const ClientOptions &options) {
         std::string subprotocols = detail::with_commas(options.subprotocols);
         http::Headers headers(options.headers);
-        ferrule_websocket_client_options own{sizeof own, subprotocols.c_str(), headers.raw(), options.tls.raw()};
+        ferrule_websocket_client_options own{sizeof own, subprotocols.c_str(), headers.raw(),
+                                             options.tls.raw()};
         return detail::fetch<ferrule_websocket_client>(ferrule_websocket_client_new,
                                                        detail::terminated(url).c_str(), &own, &options);
     }

@@ -167,7 +167,11 @@ def test_a_hook_sees_the_request_and_no_token_reaches_the_log(engine, caplog):
         assert peer.recv(DEADLINE) == "alice"
     with dial(url, additional_headers={"Cookie": "token=secret-later"}) as peer:
         assert peer.recv(DEADLINE) == "bob"
-    assert [refusal(f"{url}/?token=secret-{it}") for it in ("wrong", "raises", "forgotten")] == [401, 500, 500]
+    assert [refusal(f"{url}/?token=secret-{it}") for it in ("wrong", "raises", "forgotten")] == [
+        401,
+        500,
+        500,
+    ]
     assert refusal(f"{url}/?token=secret-now", origin="https://evil.example") == 403
     assert "no database" in caplog.text and "secret" not in caplog.text
 

@@ -13,7 +13,8 @@ static ferrule_websocket_handshake kept;
 static int asked, destroyed, replies, closes;
 static ferrule_websocket_close_frame heard;
 
-static void authenticate(ferrule_websocket_handshake handshake, const ferrule_http_request *request, void *user) {
+static void authenticate(ferrule_websocket_handshake handshake, const ferrule_http_request *request,
+                         void *user) {
     CHECK(user == &destroyed);
     ferrule_bytes token = ferrule_http_request_header(request, "Authorization");
     if (token.data) {
@@ -25,7 +26,8 @@ static void authenticate(ferrule_websocket_handshake handshake, const ferrule_ht
     }
 }
 
-static void hear_close(ferrule_ctx *ctx, ferrule_close_reason reason, const ferrule_error *error, void *state) {
+static void hear_close(ferrule_ctx *ctx, ferrule_close_reason reason, const ferrule_error *error,
+                       void *state) {
     (void)reason, (void)error, (void)state;
     OK(ferrule_websocket_peer_close(ferrule_ctx_channel(ctx), &heard));
     count(&closes);
@@ -50,7 +52,8 @@ static ferrule_status own_port(ferrule_pipeline to, void *user) {
 static ferrule_status shared_port(ferrule_pipeline to, void *tls) {
     OK(ferrule_pipeline_add_tls_server(to, NULL, *(ferrule_tls_server *)tls));
     OK(ferrule_pipeline_add_http_server(to, NULL, NULL));
-    FAILS(INVALID_ARGUMENT, ferrule_pipeline_add_websocket_upgrade(to, NULL, server, NULL, &destroyed, count));
+    FAILS(INVALID_ARGUMENT,
+          ferrule_pipeline_add_websocket_upgrade(to, NULL, server, NULL, &destroyed, count));
     return ferrule_pipeline_add_websocket_upgrade(to, NULL, server, add_one, (void *)&SERVED, NULL);
 }
 
@@ -97,7 +100,8 @@ static void a_hook_answers_later_with_an_identity(void) {
     ERROR_SAYS("401");
 
     const char *const headers[] = {"Authorization", "Bearer t", "Origin", "https://b.example", NULL};
-    ferrule_websocket_client_options asking = {.size = sizeof asking, .subprotocols = "v1", .headers = headers};
+    ferrule_websocket_client_options asking = {
+        .size = sizeof asking, .subprotocols = "v1", .headers = headers};
     ferrule_channel ours, theirs;
     ferrule_object identity, stored;
     ferrule_promise connected = connect_to("ws", &asking, &ours);
@@ -124,7 +128,8 @@ static void a_hook_answers_later_with_an_identity(void) {
 }
 
 static void a_port_with_tls_and_http_upgrades(void) {
-    ferrule_tls_certificate certificate = {"engine/tests/data/tls/server.pem", "engine/tests/data/tls/server-key.pem"};
+    ferrule_tls_certificate certificate = {"engine/tests/data/tls/server.pem",
+                                           "engine/tests/data/tls/server-key.pem"};
     ferrule_tls_server_options serving;
     ferrule_tls_client_options trusting;
     ferrule_tls_server tls;

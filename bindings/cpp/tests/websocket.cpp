@@ -10,7 +10,9 @@ struct Greeter {
         auto name = *ctx.channel().identity().get<std::string>();
         ctx.write(text(name + " speaks " + websocket::subprotocol(ctx.channel())));
     }
-    void on_closed(Context ctx, const CloseReason &) { closed->set_value(*websocket::peer_close(ctx.channel())); }
+    void on_closed(Context ctx, const CloseReason &) {
+        closed->set_value(*websocket::peer_close(ctx.channel()));
+    }
 };
 
 static void a_hook_guards_a_port_that_also_serves_http() {
@@ -20,7 +22,8 @@ static void a_hook_guards_a_port_that_also_serves_http() {
         std::promise<websocket::Handshake> waiting;
         websocket::ServerOptions options;
         options.path = "/ws", options.subprotocols = {"v2", "v1"}, options.origins = {"https://a.example"};
-        options.authenticate = [&, tracked = Tracked()](websocket::Handshake handshake, http::Request request) {
+        options.authenticate = [&, tracked = Tracked()](websocket::Handshake handshake,
+                                                        http::Request request) {
             if (request.query("fail")) throw std::runtime_error("expected by the test");
             if (request.header("Authorization")) return waiting.set_value(handshake);
             CHECK(handshake.refuse(401));
@@ -38,12 +41,14 @@ static void a_hook_guards_a_port_that_also_serves_http() {
         CONTAINS(error_of([&] { connect("/ws?fail=1").wait(PATIENCE); }).what(), "500");
 
         websocket::ClientOptions asking;
-        asking.subprotocols = {"v1"}, asking.headers = {{"Authorization", "t"}, {"Origin", "https://a.example"}};
+        asking.subprotocols = {"v1"};
+        asking.headers = {{"Authorization", "t"}, {"Origin", "https://a.example"}};
         auto connecting = connect("/ws", asking);
         auto handshake = waiting.get_future().get();
         CHECK(handshake.channel().is_open() && handshake.accept(make_object<std::string>("alice")));
         IS(greeted.get_future().get(), "alice speaks v1");
-        CHECK(!websocket::peer_close(connecting.channel) && websocket::close(connecting.channel, 4000, "bye"));
+        CHECK(!websocket::peer_close(connecting.channel));
+        CHECK(websocket::close(connecting.channel, 4000, "bye"));
         auto close = closed.get_future().get();
         CHECK(close.code == 4000 && close.reason == "bye");
     }

@@ -26,7 +26,8 @@ fn answer(test: &mut TestChannel, more: &str) -> String {
         [header(&request, "Sec-WebSocket-Key").unwrap(), "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"].concat();
     let accept = BASE64_STANDARD.encode(Sha1::digest(key));
     format!(
-        "HTTP/1.1 101 OK\r\nupgrade: WebSocket\r\nconnection: upgrade\r\nSec-WebSocket-Accept: {accept}\r\n{more}\r\n"
+        "HTTP/1.1 101 OK\r\nupgrade: WebSocket\r\nconnection: upgrade\r\n\
+         Sec-WebSocket-Accept: {accept}\r\n{more}\r\n"
     )
 }
 

@@ -115,7 +115,7 @@ impl Visit<'_> {
             if has_input && !io.is(Flags::PAUSED | Flags::PAUSED_BY_GUARD | Flags::CLOSING) {
                 return false;
             }
-            // A peer that has said goodbye may reset as soon as it has read ours, before its kernel acknowledges that.
+            // A peer that has said goodbye may reset on reading ours, before its kernel acknowledges that.
             let has_left = io.is(Flags::SAID_GOODBYE) && io.link.rare().has_lost_only_goodbye;
             let is_harmless = io.is(Flags::WANTS_CLOSE) && (has_left || !io.is(Flags::LOST_BYTES));
             match io.link.rare().failure.clone() {
