@@ -5,11 +5,13 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -18,7 +20,9 @@
 /* A flood's rate leaves out its start, in which a saved-up burst is spent. */
 #define WARM_UP 0.5
 
-enum { NEWS_SIZE = 4096, NEWS_PER_SECOND = 12, MOST_EVENTS = 256 };
+#define BOTH_WAYS (EPOLLIN | EPOLLOUT | EPOLLET)
+
+enum { PING_SIZE = 16, NEWS_SIZE = 4096, NEWS_PER_SECOND = 12, MOST_EVENTS = 256 };
 
 struct client {
     int socket;
@@ -40,7 +44,8 @@ static double now(void) {
 
 static int dial(int receive_buffer) {
     int it = socket(AF_INET, SOCK_STREAM, 0), on = 1;
-    struct sockaddr_in to = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in to = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
     if (receive_buffer) setsockopt(it, SOL_SOCKET, SO_RCVBUF, &receive_buffer, sizeof receive_buffer);
     setsockopt(it, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     MUST(connect(it, (struct sockaddr *)&to, sizeof to) == 0);
@@ -66,18 +71,32 @@ static void print_latencies(void) {
     printf("p50_ms=%.3f p99_ms=%.3f\n", latencies[samples / 2] * 1e3, latencies[samples * 99 / 100] * 1e3);
 }
 
+/* Requests leave on time, whether or not earlier ones have been answered. */
 static void ping(void) {
-    long total = seconds * 1000;
+    struct epoll_event events[MOST_EVENTS];
+    long total = seconds * 1000, sent = 0;
+    double *sent_at = calloc(total, sizeof *sent_at);
     latencies = calloc(total, sizeof *latencies);
-    for (int i = 0; i < count; i++) clients[i].socket = dial(0);
-    put_frame(output, 16, 0);
-    for (double due = now(); samples < total; due += 0.001) {
-        /* A request that a late reply has held up counts from when it was due. */
-        double start = due, early = due - now();
-        if (early > 0) nanosleep(&(struct timespec){0, early * 1e9}, NULL), start = now();
-        int it = clients[samples % count].socket;
-        MUST(send(it, output, 16, 0) == 16 && recv(it, input, 16, MSG_WAITALL) == 16);
-        latencies[samples++] = now() - start;
+    for (int i = 0; i < count; i++) clients[i].socket = dial(0), watch(&clients[i], EPOLLIN);
+    put_frame(output, PING_SIZE, 0);
+    struct client clock = {.socket = timerfd_create(CLOCK_MONOTONIC, 0)};
+    MUST(timerfd_settime(clock.socket, 0, &(struct itimerspec){{0, 1000000}, {0, 1000000}}, NULL) == 0);
+    watch(&clock, EPOLLIN);
+    while (samples < total) {
+        for (int i = 0, ready = epoll_wait(poller, events, MOST_EVENTS, -1); i < ready; i++) {
+            struct client *it = events[i].data.ptr;
+            uint64_t due = 0;
+            if (it == &clock) {
+                MUST(read(clock.socket, &due, sizeof due) == sizeof due);
+            } else {
+                MUST(recv(it->socket, input, PING_SIZE, MSG_WAITALL) == PING_SIZE);
+                latencies[samples++] = now() - sent_at[it->received++ * count + (it - clients)];
+            }
+            for (; due > 0 && sent < total; due--, sent++) {
+                sent_at[sent] = now();
+                MUST(send(clients[sent % count].socket, output, PING_SIZE, 0) == PING_SIZE);
+            }
+        }
     }
     print_latencies();
 }
@@ -89,12 +108,13 @@ static int exchange(struct client *it, long size, long window, int *resets) {
         if (got == 0 || (got < 0 && errno != EAGAIN)) return *resets += got < 0, 0;
         it->received += got > 0 ? got : 0;
         long room = window * size - (it->sent - it->received), most = sizeof output / size * size - size;
-        long put = send(it->socket, output + it->sent % size, room < most ? room : most, MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (room > most) room = most;
+        long put = send(it->socket, output + it->sent % size, room, MSG_DONTWAIT | MSG_NOSIGNAL);
         it->sent += put > 0 ? put : 0;
         has_moved = got > 0 || put > 0;
         if (rounds == 16) {
             /* Asking again raises a new event, after the others have had their turn. */
-            epoll_ctl(poller, EPOLL_CTL_MOD, it->socket, &(struct epoll_event){EPOLLIN | EPOLLOUT | EPOLLET, {.ptr = it}});
+            epoll_ctl(poller, EPOLL_CTL_MOD, it->socket, &(struct epoll_event){BOTH_WAYS, {.ptr = it}});
             break;
         }
     }
@@ -105,7 +125,7 @@ static void flood(long size, long window) {
     struct epoll_event events[MOST_EVENTS];
     int open = count, resets = 0;
     for (long at = 0; at + size <= (long)sizeof output; at += size) put_frame(output + at, size, 0);
-    for (int i = 0; i < count; i++) clients[i].socket = dial(0), watch(&clients[i], EPOLLIN | EPOLLOUT | EPOLLET);
+    for (int i = 0; i < count; i++) clients[i].socket = dial(0), watch(&clients[i], BOTH_WAYS);
     puts("connected");
     fflush(stdout);
     double start = now(), warm_at = 0;
@@ -152,7 +172,8 @@ static void subscribe(int slow) {
         for (int i = 0, ready = epoll_wait(poller, events, MOST_EVENTS, 1); i < ready; i++) {
             struct client *it = events[i].data.ptr;
             long before = it->received, got = recv(it->socket, input, sizeof input, 0);
-            if (got > 0) it->received += got; else close(it->socket);
+            if (got <= 0) close(it->socket);
+            it->received += got > 0 ? got : 0;
             for (long number = before / NEWS_SIZE; number < it->received / NEWS_SIZE; number++) {
                 MUST(number < published);
                 wrong += input[(number + 1) * NEWS_SIZE - 1 - before] != (unsigned char)number;
