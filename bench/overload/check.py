@@ -98,7 +98,7 @@ def subscribers() -> None:
     calm, mixed = runs
     check(calm["missed"] == mixed["missed"] == 0, f"the readers missed {mixed['missed']:.0f} messages")
     check(mixed["slow_consumers"] == SLOW, f"{mixed['slow_consumers']:.0f} of {SLOW} slow ones were closed")
-    # A quarter is for the rounding of blocks. Keeping all that they were sent would take over twice the limit.
+    # A quarter is for overhead. Keeping all that they were sent would take twice the limit.
     check(
         mixed["memory"] - calm["memory"] <= 1.25 * SLOW * HARD_LIMIT,
         f"peak memory {mixed['memory'] / 2**20:.1f} MiB, and {calm['memory'] / 2**20:.1f} without them",

@@ -212,7 +212,8 @@ SERVERS = {
                 wait_until(lambda: ctx.channel.is_draining)
                 ctx.write(line)
         def begin(ctx, line):
-            threading.Thread(target=answer, args=(ctx, line, ctx.channel.hold_for("work")), daemon=True).start()
+            hold = ctx.channel.hold_for("work")
+            threading.Thread(target=answer, args=(ctx, line, hold), daemon=True).start()
         engine = ferrule.Engine()
         # This leaves the stop to the interpreter's exit.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -248,7 +248,10 @@ def test_every_call_from_every_callback(engine, raw_listener):
         channel.raise_error(ValueError())
         channel.write(bytes(10 << 20))
         wait_until(lambda: {"on_writability", "on_read_complete"} <= outcomes.keys())
-        peer.shutdown(socket.SHUT_WR)
+        with channel.hold_for_input("the peer's end"):
+            channel.drain(DEADLINE)
+            peer.shutdown(socket.SHUT_WR)
+            wait_until(lambda: "on_input_closed" in outcomes)
         receive(peer)
     channel.closed().wait(DEADLINE)
     assert outcomes == {name: {ferrule.WouldDeadlockError} for name in CALLBACKS}
