@@ -41,7 +41,8 @@ impl Context<'_> {
         if is_same_channel { self.write_as(place.id, payload) } else { None }
     }
 
-    /// [Closes](Channel::close) the channel, unless it has closed already.
+    /// [Closes](Channel::close) the channel, unless it has closed already. This gives up the handler's own
+    /// [handshake](Self::begin_handshake), and the writes that wait for it.
     pub fn close(&self) {
         self.close_with(CloseReason::Local);
     }
@@ -49,6 +50,9 @@ impl Context<'_> {
     /// Like [`close`](Self::close), with a reason such as [`CloseReason::User`].
     pub fn close_with(&self, reason: CloseReason) {
         if let Some(reason) = self.wire.host.postpone_close(reason) {
+            if self.wire.host.is_in_handshake(self.id()) {
+                let _ = self.channel().post(Call::GiveUpHandshake(self.id()));
+            }
             let _ = self.channel().close_with(reason);
         }
     }

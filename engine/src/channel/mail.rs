@@ -38,6 +38,7 @@ pub(super) enum Call {
     /// A handler's own failure, with a promise of whether an error callback took it.
     Raise(Box<(HandlerId, Error, Completer<bool>)>),
     EndHandshake(HandlerId),
+    GiveUpHandshake(HandlerId),
     OpenBehind(HandlerId),
     QuotasChanged,
     Drain(Box<Drain>),
@@ -95,6 +96,7 @@ impl Call {
                 | Self::Pause(_)
                 | Self::GuardedPause(true)
                 | Self::EndHandshake(_)
+                | Self::GiveUpHandshake(_)
                 | Self::QuotasChanged
                 | Self::Drain(_)
                 | Self::OpenBehind(_)

@@ -66,6 +66,16 @@ impl Chain {
         Ok(())
     }
 
+    /// Whether `edit` adds or removes a handler that sees writes.
+    pub(crate) fn changes_writers(&self, edit: &Edit) -> bool {
+        let writes = |id: &HandlerId| self.stages[self.known(*id)].wants(Interests::WRITE);
+        match edit {
+            Edit::Add(Slot::InsteadOf(old), new) => writes(old) || new.wants(Interests::WRITE),
+            Edit::Add(_, new) => new.wants(Interests::WRITE),
+            Edit::Remove(old) => writes(old),
+        }
+    }
+
     /// Puts a handler of the transport's in front of all others, for good. The layout does not list it.
     pub(crate) fn set_head(&mut self, handler: Box<dyn Handler>) {
         self.change_stages(|stages| {

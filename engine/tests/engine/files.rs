@@ -204,3 +204,28 @@ fn a_header_that_has_left_makes_its_file_partly_sent() {
     test.run();
     assert!(sent.result().unwrap().unwrap_err().partly_sent());
 }
+
+#[test]
+fn an_edit_of_the_encoders_waits_for_a_file_in_chunks_but_an_abort_does_not() {
+    let (file, inverted) = (Scratch::new(MIB), |bytes: &[u8]| bytes.iter().map(|it| !it).collect::<Vec<_>>());
+    for aborts in [false, true] {
+        let cipher = encoder(move |cx: &mut Context<'_>, it: &Message<'_>| cx.write(inverted(it.bytes())));
+        let mut test = test_channel!(cipher);
+        test.set_send_window(Some(100 * KIB));
+        test.channel().write(file.region()).unwrap();
+        test.channel().write("secret").unwrap();
+        test.channel().pipeline().remove("encoder").unwrap();
+        test.channel().write("plain").unwrap();
+        test.run();
+        if aborts {
+            test.channel().abort().unwrap();
+            assert_eq!(reason(&mut test), "aborted");
+            assert!(test.take_sent() == inverted(&pattern(100 * KIB)));
+        } else {
+            test.set_send_window(None);
+            assert!(
+                test.take_sent() == [inverted(&pattern(MIB)), inverted(b"secret"), b"plain".into()].concat()
+            );
+        }
+    }
+}

@@ -258,3 +258,27 @@ fn one_that_begins_while_a_half_close_waits_is_no_goodbye() {
     assert_eq!(reason(&mut test), "error");
     assert!(test.close_reason().unwrap().to_string().contains("login did not end"));
 }
+
+#[test]
+fn a_handler_that_closes_gives_up_its_own() {
+    let refuse = on_message(|cx, _| {
+        cx.close();
+        Ok(())
+    });
+    struct Login<H>(H);
+    impl<H: Handler> Handler for Login<H> {
+        fn on_open(&mut self, cx: &mut Context<'_>) -> Result<()> {
+            cx.begin_handshake("login", LIMIT);
+            Ok(())
+        }
+        fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
+            cx.emit("wrong");
+            self.0.on_message(cx, message)
+        }
+    }
+    let mut test = test_channel!(Lines::default(), Login(refuse));
+    test.channel().write("secret").unwrap();
+    test.receive(b"guess\nanother guess\n");
+    assert_eq!(test.take_sent(), b"wrong\n");
+    assert_eq!(reason(&mut test), "local");
+}

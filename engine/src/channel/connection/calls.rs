@@ -31,6 +31,9 @@ impl Visit<'_> {
         while let Some(next) = mail.peek().filter(|_| self.calls_left > 0 && !self.io.has_ended()) {
             // The set-up's edits come first, so that its handlers hear that the channel has opened.
             let is_edit = matches!(next, Call::Edit(_));
+            if is_edit && self.must_wait_for_gates(next) {
+                break;
+            }
             if !is_edit && mail.setup_calls == 0 && self.open() {
                 self.settle_failures();
             }
@@ -101,6 +104,10 @@ impl Visit<'_> {
                 ));
             }
             Call::EndHandshake(at) => self.io.end_handshake(at),
+            Call::GiveUpHandshake(at) if self.io.is_in_handshake(at) => {
+                self.io.fail_handshakes(&self.io.channel.refusal());
+            }
+            Call::GiveUpHandshake(_) => {}
             Call::OpenBehind(at) => self.open_again(at),
             Call::QuotasChanged => self.change_quotas(),
             Call::Drain(order) => self.begin_draining(*order),

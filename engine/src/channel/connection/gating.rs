@@ -3,6 +3,8 @@
 use super::Visit;
 use super::link::{Flags, Io, Link};
 use crate::channel::gate::{Gate, Held, State};
+use crate::channel::mail::Call;
+use crate::channel::shared::Phase;
 use crate::pipeline::{Chain, Completer, FileRegion, HandlerId, Host, Message, OwnedMessage, Port, Wire};
 use crate::{Object, log};
 
@@ -60,6 +62,31 @@ impl Visit<'_> {
     #[inline]
     pub(super) fn tend_gates(&mut self) -> bool {
         self.io.is(Flags::GATED) && (self.watch_handshakes() | self.drain_gates())
+    }
+
+    /// An edit of the encoders waits for a file that is going out in chunks, or the rest of that would
+    /// meet other encoders than it was written to. An abort, which is queued behind it, does not wait.
+    pub(super) fn must_wait_for_gates(&mut self, call: &Call) -> bool {
+        let link = &*self.io.link;
+        let is_due = matches!(call, Call::Edit(edit) if self.chain.changes_writers(edit))
+            && link.gates().iter().any(|gate| gate.file_bytes > 0)
+            && !link.has_handshake()
+            && !self.io.is(Flags::FAILED | Flags::DROPS_WRITES);
+        if is_due && self.io.channel.state().phase >= Phase::Aborting {
+            self.io.link.flags |= Flags::DROPS_WRITES;
+            return false;
+        }
+        is_due
+    }
+
+    /// Whether the mail can go on only after the socket has taken more.
+    pub(super) fn is_mail_stuck_at_gate(&mut self) -> bool {
+        let mail = self.mail.take();
+        let is_stuck = self.io.link.backlog_len() > 0
+            && !self.io.is(Flags::WRITABLE)
+            && mail.as_ref().and_then(|mail| mail.peek()).is_some_and(|next| self.must_wait_for_gates(next));
+        self.mail = mail;
+        is_stuck
     }
 
     #[inline(never)]

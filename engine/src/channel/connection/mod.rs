@@ -279,6 +279,7 @@ impl Visit<'_> {
             self.finish();
             return Outcome::Closed;
         }
+        let is_idle = is_idle || self.is_mail_stuck_at_gate();
         self.tidy();
         let has_budget =
             self.port.messages_left > 0 && self.read_bytes_left > 0 && self.io.file_bytes_left > 0;
