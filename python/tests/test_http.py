@@ -201,7 +201,9 @@ def test_a_request_can_be_passed_on_and_dropped(no_collector):
 
 
 def test_switching_protocols():
-    test, request = received(b"GET / HTTP/1.1\r\nHost: h\r\nConnection: upgrade\r\nUpgrade: lines\r\n\r\nhi\n")
+    test, request = received(
+        b"GET / HTTP/1.1\r\nHost: h\r\nConnection: upgrade\r\nUpgrade: lines\r\n\r\nhi\n"
+    )
     assert request.is_upgrade
 
     def setup(pipeline):
