@@ -14,7 +14,7 @@ static void reply(ferrule_ctx *ctx, const ferrule_http_request *request, int sta
 
 static void on_request(ferrule_ctx *ctx, const ferrule_message *message, void *state) {
     (void)state;
-    const ferrule_http_request *request = ferrule_message_http_request(message); /* borrowed until we return */
+    const ferrule_http_request *request = ferrule_message_http_request(message); /* only borrowed */
     ferrule_bytes path = ferrule_http_request_path(request);
     if (is(path, "/hello")) {
         reply(ctx, request, 200, "Hello, World!");

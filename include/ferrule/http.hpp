@@ -136,7 +136,8 @@ public:
     /// The same from a running callback, which is quicker.
     bool respond(Context ctx, const Status &status, Payload body = "", const Headers &headers = {}) const {
         return detail::in_time(
-            ferrule_http_respond(ctx.raw(), raw_, status.code, status.raw_reason(), headers.raw(), body.raw()));
+            ferrule_http_respond(ctx.raw(), raw_, status.code, status.raw_reason(), headers.raw(),
+                                 body.raw()));
     }
 
     /// Answers with a body that follows in pieces. It is chunked unless it has a Content-Length.
@@ -150,10 +151,12 @@ public:
     }
     /// Whether all earlier responses have been written, and the channel is writable.
     bool is_writable() const noexcept { return ferrule_http_is_writable(raw_); }
-    Promise<> writable() const { return Promise<>(detail::fetch<ferrule_promise>(ferrule_http_writable, raw_)); }
+    Promise<> writable() const {
+        return Promise<>(detail::fetch<ferrule_promise>(ferrule_http_writable, raw_));
+    }
     bool finish() const { return detail::in_time(ferrule_http_finish(raw_)); }
 
-    /// Answers an upgrade with a 101, calls `setup(Pipeline)` to add the new handlers, and removes the server.
+    /// Answers an upgrade with a 101, calls `setup(Pipeline)` to add handlers, and removes the server.
     template <class Setup>
     bool switch_protocols(const Headers &headers, Setup setup) const {
         return detail::in_time(
@@ -229,9 +232,9 @@ inline Promise<Response> call(Channel channel, std::string_view method, std::str
 /// Like call(), for a body that is then written to the channel in pieces, and ended with body_end().
 inline Promise<Response> start_call(Channel channel, std::string_view method, std::string_view target,
                                     const Headers &headers = {}) {
-    return Promise<Response>(detail::fetch<ferrule_promise>(ferrule_http_start_call, channel.raw(),
-                                                            detail::terminated(method).c_str(),
-                                                            detail::terminated(target).c_str(), headers.raw()));
+    return Promise<Response>(detail::fetch<ferrule_promise>(
+        ferrule_http_start_call, channel.raw(), detail::terminated(method).c_str(),
+        detail::terminated(target).c_str(), headers.raw()));
 }
 
 }  // namespace http

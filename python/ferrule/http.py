@@ -6,4 +6,4 @@ from ferrule._native.http import BodyEnd, Client, Headers, Request, Response, Se
 
 __all__ = ["BodyEnd", "Client", "Headers", "Request", "Response", "Server", "call", "start_call"]
 
-Mapping.register(Headers)  # type: ignore[attr-defined]
+Mapping.register(Headers)

@@ -50,7 +50,8 @@ static void a_request_can_be_read_after_its_channel_has_gone(void) {
     open_server(NULL);
     RECEIVE("PUT /a%20b?k=v+1&nul=%00 HTTP/1.1\r\nHost: h\r\nCookie: a=1; b=\r\nContent-Length: 2\r\n\r\nhi");
     const ferrule_http_request *request = request_at(0);
-    CHECK(ferrule_http_request_channel(request).id == channel.id && !ferrule_http_request_is_upgrade(request));
+    CHECK(ferrule_http_request_channel(request).id == channel.id);
+    CHECK(!ferrule_http_request_is_upgrade(request));
     finish();
 
     READS(ferrule_http_request_method(request), "PUT");
@@ -60,7 +61,8 @@ static void a_request_can_be_read_after_its_channel_has_gone(void) {
     READS(ferrule_http_request_body(request), "hi");
     READS(ferrule_http_request_header(request, "content-LENGTH"), "2");
     READS(ferrule_http_request_cookie(request, "b"), "");
-    CHECK(!ferrule_http_request_header(request, "absent").data && !ferrule_http_request_cookie(request, "c").data);
+    CHECK(!ferrule_http_request_header(request, "absent").data);
+    CHECK(!ferrule_http_request_cookie(request, "c").data);
     OK(ferrule_http_request_visit_headers(request, note_pair, NULL));
     OK(ferrule_http_request_visit_query(request, note_pair, NULL));
     NOTED("Host=h Cookie=a=1; b= Content-Length=2 k=v 1 nul=");
@@ -124,7 +126,8 @@ static ferrule_status speak_lines(ferrule_pipeline to, void *user) {
 static void an_upgrade_hands_its_bytes_over(void) {
     open_server(NULL);
     RECEIVE("GET / HTTP/1.1\r\nHost: h\r\nConnection: upgrade\r\nUpgrade: lines\r\n\r\nhi\n");
-    OK(ferrule_http_switch_protocols(request_at(0), (const char *[]){"Upgrade", "lines", NULL}, speak_lines, NULL));
+    const char *const headers[] = {"Upgrade", "lines", NULL};
+    OK(ferrule_http_switch_protocols(request_at(0), headers, speak_lines, NULL));
     OK(ferrule_object_release(kept[0]));
     SENT("HTTP/1.1 101 Switching Protocols\r\nUpgrade: lines\r\nConnection: Upgrade\r\n\r\n");
     NOTED("[hi]");

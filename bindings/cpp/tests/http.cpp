@@ -24,13 +24,15 @@ static void a_request_is_read_and_answered_in_its_callback() {
 
 static void a_retained_request_switches_protocols_or_gets_a_500() {
     std::vector<http::Request> requests;
-    auto test = open_with(http::Server(), [&](Context, Message it) { requests.push_back(http::Request::retain(it)); });
+    auto test = open_with(http::Server(),
+                          [&](Context, Message it) { requests.push_back(http::Request::retain(it)); });
     test.receive("GET / HTTP/1.1\r\nHost: h\r\n\r\n");
     requests.clear();
     CONTAINS(test.take_sent().c_str(), "HTTP/1.1 500 ");
     test.receive("GET / HTTP/1.1\r\nHost: h\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\nhi");
     CHECK(requests.at(0).is_upgrade());
-    requests[0].switch_protocols({{"Upgrade", "echo"}}, [](Pipeline it) { it.insert(Place::after("http"), echo); });
+    requests[0].switch_protocols({{"Upgrade", "echo"}},
+                                 [](Pipeline it) { it.insert(Place::after("http"), echo); });
     CONTAINS(test.take_sent().c_str(), "\r\n\r\nhi");
 }
 
@@ -39,7 +41,8 @@ static void a_call_streams_to_a_server_that_answers_from_a_thread() {
     Engine engine;
     http::Server server;
     server.stream_bodies = true;
-    auto relay = [&, request = http::Request(nullptr), body = std::string()](Context, Message message) mutable {
+    auto relay = [&, request = http::Request(nullptr), body = std::string()](Context,
+                                                                             Message message) mutable {
         if (http::Request(message)) request = http::Request::retain(message);
         body += message.bytes();
         if (!http::is_body_end(message)) return;
@@ -52,7 +55,8 @@ static void a_call_streams_to_a_server_that_answers_from_a_thread() {
         });
     };
     auto listener = engine.listen("127.0.0.1:0", [&](Pipeline it) { it.add(server, relay); });
-    Channel channel = engine.connect(listener.address().text, [](Pipeline it) { it.add(http::Client("h")); }).wait(PATIENCE);
+    Channel channel =
+        engine.connect(listener.address().text, [](Pipeline it) { it.add(http::Client("h")); }).wait(PATIENCE);
 
     CHECK(http::call(channel, "GET", "/", "", {{"A", "b"}}).wait(PATIENCE).status == 204);
     auto reply = http::start_call(channel, "POST", "/");
