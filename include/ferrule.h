@@ -146,6 +146,11 @@ typedef struct {
      * How long a stopping engine goes on serving while it is not ready; half of the stop's time at most.
      */
     ferrule_millis unready_period;
+    /**
+     * How long a loop may stay in one turn before the watchdog reports it; 0 turns the watchdog off.
+     * Default FERRULE_AUTO: 1 s, but 0 with on_caller_thread, since the watchdog is a thread.
+     */
+    ferrule_millis watchdog_threshold;
 } ferrule_engine_options;
 
 /**
@@ -2023,6 +2028,31 @@ typedef int32_t ferrule_log_level;
 typedef void (*ferrule_log_fn)(ferrule_log_level level, const char *line, void *user);
 
 /**
+ * A line with its fields. Later versions may add more at the end.
+ */
+typedef struct {
+    size_t size;
+    ferrule_log_level level;
+    /**
+     * As a ferrule_log_fn gets it.
+     */
+    const char *line;
+    /**
+     * The index of the loop that it is about, or FERRULE_AUTO.
+     */
+    uint64_t loop_index;
+    /**
+     * The channel that it is about, which may have closed. Its id is 0 if there is none.
+     */
+    ferrule_channel channel;
+} ferrule_log_record;
+
+/**
+ * Receives one record, borrowed until it returns. It runs on any thread, and on several at once.
+ */
+typedef void (*ferrule_log_record_fn)(const ferrule_log_record *record, void *user);
+
+/**
  * The pool's figures for the whole process. They are exact while no other thread uses buffers.
  */
 typedef struct {
@@ -2070,6 +2100,21 @@ typedef struct {
      */
     ferrule_object object;
 } ferrule_taken;
+
+/**
+ * The options of a trace. Start from ferrule_trace_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Show the bytes of messages and the text of errors, which may hold secrets. Default false.
+     */
+    bool payloads;
+    /**
+     * How many bytes of each message to show, up to 2048. Default 256.
+     */
+    uint64_t max_payload;
+} ferrule_trace_options;
 
 /**
  * A timeout that never runs out.
@@ -4850,13 +4895,22 @@ ferrule_status ferrule_log_set_callback(ferrule_log_level lowest,
                                         ferrule_destructor destroy);
 
 /**
+ * Like ferrule_log_set_callback(), for a callback that wants the loop and the channel as fields. There is one
+ * callback of either kind at a time. Any thread.
+ */
+ferrule_status ferrule_log_set_record_callback(ferrule_log_level lowest,
+                                               ferrule_log_record_fn callback,
+                                               void *user,
+                                               ferrule_destructor destroy);
+
+/**
  * Sends warnings and errors to stderr again. Any thread.
  */
 ferrule_status ferrule_log_reset(void);
 
 /**
- * Logs a line as Ferrule does its own: for a task or a timer, which has no caller to fail to. Any thread,
- * but not from the log's callback.
+ * Logs a line as Ferrule does its own: for a task or a timer, which has no caller to fail to. Lines that
+ * are alike up to their first colon or digit share a rate limit. Any thread, but not from the log's callback.
  */
 ferrule_status ferrule_log_write(ferrule_log_level level, const char *line);
 
@@ -4945,6 +4999,19 @@ ferrule_status ferrule_test_has_ended_output(ferrule_test test, bool *ended);
  * Why the channel closed, or FERRULE_CLOSE_NONE. One thread at a time.
  */
 ferrule_status ferrule_test_close_reason(ferrule_test test, ferrule_close_reason *reason);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_trace_defaults(ferrule_trace_options *options, size_t size);
+
+/**
+ * Adds "trace", which logs each event that passes its place, as a warning and without a rate limit. NULL
+ * means last for `place`, and the defaults for `options`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_trace(ferrule_pipeline pipeline,
+                                          const ferrule_place *place,
+                                          const ferrule_trace_options *options);
 
 #ifdef __cplusplus
 }  // extern "C"

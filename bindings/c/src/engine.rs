@@ -58,6 +58,9 @@ pub struct ferrule_engine_options {
     pub descriptor_floor: u64,
     /// How long a stopping engine goes on serving while it is not ready; half of the stop's time at most.
     pub unready_period: ferrule_millis,
+    /// How long a loop may stay in one turn before the watchdog reports it; 0 turns the watchdog off.
+    /// Default FERRULE_AUTO: 1 s, but 0 with on_caller_thread, since the watchdog is a thread.
+    pub watchdog_threshold: ferrule_millis,
 }
 mirror!(
     ferrule_engine_options = EngineOptions {
@@ -66,6 +69,7 @@ mirror!(
         memory_budget,
         stop_timeout,
         unready_period,
+        watchdog_threshold,
         messages_per_turn,
         read_bytes_per_turn,
         accepts_per_turn,

@@ -97,3 +97,4 @@ mod leaks;
 mod log;
 mod pool;
 mod test_channel;
+mod trace;

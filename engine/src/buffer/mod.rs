@@ -39,8 +39,10 @@ pub use composite::Composite;
 pub use flat::Buffer;
 pub use handle::BufferHandle;
 pub use integer::{ByteOrder, IntFormat};
+pub(crate) use leak::LeakWatch;
 pub use leak::{
-    LeakReport, LeakSite, LeakTracking, leak_report, leak_tracking, set_leak_tracking, set_site_provider,
+    LeakReport, LeakSite, LeakTracking, leak_report, leak_tracking, log_leaks, set_leak_tracking,
+    set_site_provider,
 };
 pub use pool::{PoolStats, pool_stats, trim_pool};
 pub(crate) use pool::{has_cached, trim_idle};

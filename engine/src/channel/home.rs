@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Budget, ConnectionOptions, Directory};
+use crate::log::LoopId;
 use crate::pipeline::Executor;
 use crate::stats::Counters;
 use crate::sys::fork::Process;
@@ -18,6 +19,10 @@ pub(crate) trait Home: Executor + Any {
     }
 
     fn now(&self) -> Instant;
+
+    fn loop_id(&self) -> Option<LoopId> {
+        None
+    }
 }
 
 /// What the channels of one listener and loop have in common, so that none needs its own copy.

@@ -176,7 +176,8 @@ impl<T> MessageQueue<T> {
             && let dropped @ 1.. = self.take_messages().len()
         {
             log::warning!(
-                "{channel}: closed with {dropped} messages unhandled, which the memory_budget cannot keep"
+                channel,
+                "closed with {dropped} messages unhandled, which the memory_budget cannot keep"
             );
         }
     }

@@ -17,6 +17,7 @@ mod handle;
 mod hold;
 mod home;
 mod kept;
+mod logging;
 mod login;
 #[cfg(all(test, feature = "loom"))]
 mod loom_models;

@@ -10,7 +10,7 @@ mod stopping;
 use std::num::NonZero;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{self, Arc};
+use std::sync::{self, Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::{fmt, mem};
 
@@ -18,8 +18,9 @@ use self::observing::Admins;
 use self::offloading::Pools;
 pub use self::options::EngineOptions;
 use self::stopping::Running;
+use crate::buffer::LeakWatch;
 use crate::channel::TurnLimits;
-use crate::observe::Observer;
+use crate::observe::{Observer, Watchdog};
 use crate::options::Options;
 use crate::runtime::{Bound, Common, Limits, Reactor};
 use crate::sync::Mutex;
@@ -58,6 +59,9 @@ struct Owned {
     admins: Admins,
     /// The loop on the caller's thread, until it has ended. Locked for the length of a turn.
     driven: sync::Mutex<Option<(Reactor, Arc<Running>)>>,
+    watchdog: OnceLock<Watchdog>,
+    /// Last, so that all else has let go of its buffers.
+    _leaks: Arc<LeakWatch>,
 }
 
 struct Threads {
@@ -94,6 +98,8 @@ impl Engine {
             pools,
             admins: Admins::default(),
             driven: driven.map(|reactor| (reactor, running)).into(),
+            watchdog: OnceLock::new(),
+            _leaks: log_at_end(&common, &stopped)?,
         }));
 
         let observer = Observer {
@@ -109,6 +115,10 @@ impl Engine {
             engine.loops.push(started);
         }
         engine.observer.loops.clone_from(&engine.loops);
+        let threshold = engine.options.settle_watchdog_threshold();
+        if !threshold.is_zero() {
+            let _ = engine.owned()?.watchdog.set(Watchdog::start(&engine.observer, threshold)?);
+        }
         Ok(engine)
     }
 
@@ -139,7 +149,7 @@ impl Engine {
         Ok(self.owned.as_deref().expect("only dropping takes it"))
     }
 
-    /// The options in force, with the number of loops filled in.
+    /// The options in force, with the number of loops and the watchdog's threshold filled in.
     pub fn options(&self) -> &EngineOptions {
         &self.options
     }
@@ -262,6 +272,18 @@ impl Engine {
     ) -> Result<Connecting> {
         self.next_loop().connect(address, options, setup)
     }
+}
+
+/// The stop ends with the log's summaries. Leaks follow once the result has been dropped too.
+fn log_at_end(common: &Common, stopped: &Promise<()>) -> Result<Arc<LeakWatch>> {
+    let hooks = common.hooks.clone();
+    let leaks = Arc::new(LeakWatch::new(move || hooks.collect_garbage()));
+    let until_stopped = leaks.clone();
+    stopped.on_done(move |_| {
+        log::summarize_all();
+        drop(until_stopped);
+    })?;
+    Ok(leaks)
 }
 
 impl Drop for Engine {

@@ -21,6 +21,9 @@ options! {
         /// How long a stopping engine goes on serving while it reports that it is not ready, so that a load
         /// balancer can notice. It takes half of the stop's time at most. Default 0.
         unready_period: Duration = Duration::ZERO, in Duration::ZERO..=LONGEST_TIME;
+        /// How long a loop may stay in one turn before the watchdog reports it. 0 turns the watchdog off. By
+        /// default 1 s, but 0 with `on_caller_thread`, since the watchdog is a thread.
+        watchdog_threshold: Option<Duration> = None, in Duration::ZERO..=LONGEST_TIME;
         /// The lowest number for the engine's sockets, which leaves those below it to a host that uses
         /// `select`. Each loop's own two descriptors stay low, so that the host can watch them. Default 0.
         descriptor_floor: usize = 0, in 0..=i32::MAX as usize;
@@ -34,6 +37,14 @@ options! {
         tasks_per_turn: usize = 1024, in 1..=LARGEST_SIZE;
     }
     check: can_run
+}
+
+impl EngineOptions {
+    /// Fills in the threshold's default, and returns it.
+    pub(super) fn settle_watchdog_threshold(&mut self) -> Duration {
+        let default = if self.on_caller_thread { Duration::ZERO } else { Duration::from_secs(1) };
+        *self.watchdog_threshold.get_or_insert(default)
+    }
 }
 
 fn can_run(options: &EngineOptions) -> Result<()> {

@@ -68,6 +68,7 @@ impl Engine {
             ended.into_iter().for_each(|(_, thread)| drop(thread.join()));
             self.owned()?.pools.join();
             self.owned()?.admins.join();
+            self.owned()?.watchdog.get().inspect(|watchdog| watchdog.end());
         }
         Ok(has_stopped)
     }

@@ -10,6 +10,8 @@ mod idle;
 mod batching;
 mod outbox;
 
+mod trace;
+
 pub use batching::{Batching, BatchingOptions};
 pub use heartbeat::{Heartbeat, HeartbeatOptions};
 pub use idle::{Idle, IdleEvent, IdleKind, IdleOptions};
@@ -18,3 +20,4 @@ pub(crate) use join::{UnconfirmedInput, UnconfirmedOutput};
 pub use link::{Link, LinkBuilder, LinkOptions, LinkState};
 pub use outbox::{Outbox, OutboxOptions, OutboxStats};
 pub use requests::{Request, RequestId, Requests, RequestsOptions};
+pub use trace::{Trace, TraceOptions};

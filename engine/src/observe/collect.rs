@@ -57,6 +57,8 @@ impl Observer {
             .of(loops, |it| seconds(&it.counters().turn_times));
         sheet.gauge("ferrule_loop_current_turn_seconds", by, "How long the turn in progress has lasted.")
             .of(loops, |it| it.turn_began().map(|began| began.elapsed()).unwrap_or_default());
+        sheet.counter("ferrule_loop_stalls_total", by, "Turns that the watchdog has reported as blocked.")
+            .of(loops, |it| it.counters().stalls.get());
         sheet.spread("ferrule_loop_task_delay_seconds", by, "How long a sampled task waited for its loop.")
             .of(loops, |it| seconds(&it.counters().task_delays));
         sheet.gauge("ferrule_loop_queued_tasks", by, "Tasks that wait for the loop.")

@@ -18,9 +18,11 @@ mod inspect;
 mod observer;
 mod sheet;
 mod snapshot;
+mod watchdog;
 
 pub use inspect::{ChannelInfo, ChannelOrder, HandlerInfo, KernelInfo};
 pub use observer::EnginePhase;
 pub use snapshot::{Histogram, Metric, MetricKind, Series, Snapshot};
 
 pub(crate) use observer::Observer;
+pub(crate) use watchdog::Watchdog;

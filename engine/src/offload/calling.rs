@@ -83,7 +83,7 @@ impl Reply {
             if let Err(error) = place.write_from_worker(&[message.as_message()], promise, None)
                 && error.kind() == ErrorKind::NotFound
             {
-                log::warning!("{}: a worker's reply was dropped: {error}", place.channel());
+                log::warning!(place.channel(), "a worker's reply was dropped: {error}");
             }
             log::discard(message);
         }

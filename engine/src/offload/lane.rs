@@ -265,7 +265,7 @@ impl Lane {
             drop(state);
             if let (Err(_), Some(error)) = (is_taken, error) {
                 let level = if is_harmless { Level::Debug } else { Level::Error };
-                log::write(level, Some(&error), format_args!("{}: {error}", lane.place.channel()));
+                lane.place.channel().log(level, Some(&error), format_args!("{error}"));
             }
             lane.drive();
         };

@@ -169,8 +169,8 @@ impl Lane {
         }
         self.kick(state);
         if let Some(error) = late.as_ref().and_then(|reply| reply.failure.as_ref()) {
-            let text = format_args!("{}: a message that had timed out failed: {error}", self.place.channel());
-            log::write(log::Level::Error, Some(error), text);
+            let text = format_args!("a message that had timed out failed: {error}");
+            self.place.channel().log(log::Level::Error, Some(error), text);
         }
         log::discard(late);
     }

@@ -273,7 +273,8 @@ impl Handler for Offload {
         if let count @ 1.. = dropped.len() {
             let channel = cx.channel();
             log::warning!(
-                "{channel}: closed with {count} messages unhandled, which the memory_budget cannot keep"
+                channel,
+                "closed with {count} messages unhandled, which the memory_budget cannot keep"
             );
         }
         Ok(())

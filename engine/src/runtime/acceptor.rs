@@ -208,7 +208,7 @@ impl Accepted {
                 // The set-up has forked, and the connection is the parent's.
                 return None;
             }
-            log::write(Level::Error, Some(&error), format_args!("{channel}: the set-up failed: {error}"));
+            channel.log(Level::Error, Some(&error), format_args!("the set-up failed: {error}"));
             channel.abandon(CloseReason::Error(error));
             sys::reset(&socket);
             return None;

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::os::fd::RawFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
@@ -14,11 +14,12 @@ use super::resolver::Resolver;
 use super::roll::Roll;
 use super::tasks::Task;
 use crate::channel::{Budget, Directory, Home, Ledger, Quotas, Scheduled, Settings, TurnLimits};
+use crate::log::LoopId;
 use crate::pipeline::{Executor, Job};
 use crate::stats::Counters;
 use crate::sync::Mutex;
 use crate::sys::fork::Process;
-use crate::{Channel, ConnectionOptions, Error, ErrorKind, Quota, Result, Schedule, Timer, log};
+use crate::{Channel, ConnectionOptions, Error, ErrorKind, Quota, Result, Schedule, Timer, log, sys};
 
 /// The budgets of one turn.
 #[derive(Clone, Copy)]
@@ -108,7 +109,9 @@ pub(super) struct Shared {
     pub(super) inbox: Inbox<Task, Waker>,
     pub(super) common: Arc<Common>,
     pub(super) counters: Arc<Counters>,
-    index: usize,
+    id: LoopId,
+    /// The `pthread_t` of the thread that began the last turn.
+    thread: AtomicUsize,
     /// For a loop on a caller's thread: the thread that made it, or that turned it last.
     driver: Mutex<Option<ThreadId>>,
 }
@@ -120,14 +123,30 @@ impl EventLoop {
             inbox: Inbox::new(waker),
             common,
             counters: Arc::default(),
-            index,
+            id: LoopId::new(index),
+            thread: AtomicUsize::new(0),
             driver: Mutex::default(),
         }))
     }
 
     /// This loop's number within its engine, from 0.
     pub fn index(&self) -> usize {
-        self.0.index
+        self.0.id.index()
+    }
+
+    pub(crate) fn id(&self) -> LoopId {
+        self.0.id
+    }
+
+    /// Lets the log and the watchdog know that this thread is in a turn of this loop.
+    #[inline]
+    pub(super) fn claim_this_thread(&self) {
+        LoopId::set_current(Some(self.0.id));
+        self.0.thread.store(sys::thread::current(), Ordering::Relaxed);
+    }
+
+    pub(crate) fn thread(&self) -> usize {
+        self.0.thread.load(Ordering::Relaxed)
     }
 
     /// The hooks that the engine was started with, if they are an `H`.
@@ -246,6 +265,10 @@ impl Home for Shared {
 
     fn now(&self) -> Instant {
         Instant::now()
+    }
+
+    fn loop_id(&self) -> Option<LoopId> {
+        Some(self.id)
     }
 }
 

@@ -26,6 +26,15 @@ pub trait Hooks: Any + Send + Sync {
         true
     }
 
+    /// For the watchdog: the frames, innermost first, that the thread with this `pthread_t` is running in the
+    /// host's language. Never called on a loop's thread, so it may block.
+    fn stack_of(&self, _thread: usize) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Buffers are about to be logged as leaks. A language runtime frees those that are only garbage.
+    fn collect_garbage(&self) {}
+
     /// Finds the addresses of `host`, in the order in which to try them. Never called on a loop's
     /// thread, so it may block. The default is the system's resolver.
     fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {

@@ -17,7 +17,7 @@ use super::tasks::{LoopTimer, Task};
 use super::udp::{Rooms, UdpConnection};
 use super::{Common, EventLoop, Stop};
 use crate::channel::{Connection, Outcome, Readiness, TimerQueue, Transport, Workspace};
-use crate::log::{self, Level};
+use crate::log::{self, Level, LoopId};
 use crate::pipeline::blocking::InLoop;
 use crate::{Channel, CloseReason, Error, Result, buffer, catch_panic};
 
@@ -63,6 +63,7 @@ pub(crate) struct Reactor {
     unfinished: Vec<usize>,
     enforce_budget_past: usize,
     trim_at: Option<Instant>,
+    summarize_at: Option<Instant>,
     pub(super) stop: Option<Stop>,
     /// A loop that only accepts ends with its listener.
     pub(super) only_accepts: bool,
@@ -98,6 +99,7 @@ impl Reactor {
             unfinished: Vec::new(),
             enforce_budget_past: 0,
             trim_at: None,
+            summarize_at: None,
             stop: None,
             only_accepts,
             has_ended: false,
@@ -128,6 +130,7 @@ impl Reactor {
             self.deadlines.first().map(|it| it.0),
             self.timers.deadline(),
             self.trim_at,
+            self.summarize_at,
             self.stop.as_ref().map(Stop::next_step),
         ];
         deadlines.into_iter().flatten().min().map(|next| next.saturating_duration_since(Instant::now()))
@@ -157,11 +160,13 @@ impl Reactor {
 
     fn finish_turn(&mut self, mut scratch: Box<Scratch>) -> Result<()> {
         let in_loop = InLoop::enter(&*self.handle.0);
+        self.handle.claim_this_thread();
         self.workspace.begin_turn();
         self.work(&mut scratch);
         self.workspace.end_turn();
         self.scratch = (!self.has_ended).then_some(scratch);
         log::run_logged("a hook", || self.common.hooks.turn_ended());
+        LoopId::set_current(None);
         drop(in_loop);
         self.common.process.check()
     }
@@ -210,6 +215,7 @@ impl Reactor {
         self.common.budget.enforce_past(0);
         self.enforce_budget_past = 0;
         self.trim_pool();
+        self.summarize_log();
         self.advance_stop();
     }
 
@@ -278,6 +284,15 @@ impl Reactor {
         if self.trim_at.is_none_or(|at| at <= now) {
             let is_cached = if self.trim_at.is_some() { buffer::trim_idle() } else { buffer::has_cached() };
             self.trim_at = is_cached.then(|| now + TRIM_POOL_EVERY);
+        }
+    }
+
+    fn summarize_log(&mut self) {
+        if !log::has_suppressed() {
+            self.summarize_at = None;
+        } else if self.summarize_at.is_none_or(|at| at <= self.workspace.clock.now) {
+            log::summarize();
+            self.summarize_at = Some(Instant::now() + log::SUMMARY_DELAY);
         }
     }
 
@@ -368,6 +383,6 @@ impl Reactor {
 /// For a fault of the engine's own, which should still cost no other connection anything.
 #[cold]
 fn abandon(channel: &Channel, error: Error) {
-    log::write(Level::Error, Some(&error), format_args!("{channel}: {error}"));
+    channel.log(Level::Error, Some(&error), format_args!("{error}"));
     channel.abandon(CloseReason::Error(error));
 }

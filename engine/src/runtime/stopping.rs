@@ -137,7 +137,7 @@ impl Reactor {
 
     fn cut(&mut self, slot: usize, channel: &Channel, drain: &Drain) {
         if let (Some(Entry::Connecting(_)), Ok(unsent @ 1..)) = (self.entries.get(slot), channel.backlog()) {
-            log::warning!("{channel}: still connecting when the engine stopped, with {unsent} bytes unsent");
+            log::warning!(channel, "still connecting when the engine stopped, with {unsent} bytes unsent");
             drain.record(channel, "unsent bytes", unsent);
         }
         // A drain that has only just been ordered still gets to close.

@@ -74,6 +74,7 @@ pub(crate) struct Counters {
     /// What the loop's clock counts from.
     pub(crate) epoch: Instant,
     pub(crate) timers: Counter,
+    pub(crate) stalls: Counter,
     pub(crate) accepted: Lives,
     pub(crate) connected: Lives,
     pub(crate) dropped_messages: ByName,
@@ -119,6 +120,7 @@ impl Default for Counters {
             task_delays: Times::default(),
             epoch: Instant::now(),
             timers: Counter::default(),
+            stalls: Counter::default(),
             accepted: lives(),
             connected: lives(),
             dropped_messages: ByName::new(&[

@@ -35,3 +35,10 @@ pub(crate) fn spawn_unmasked(
 ) -> io::Result<JoinHandle<()>> {
     Builder::new().name(name).stack_size(STACK_SIZE).spawn(run)
 }
+
+/// This thread's `pthread_t`.
+#[inline]
+pub(crate) fn current() -> usize {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}

@@ -1,5 +1,6 @@
 //! Tests that measure or change the whole process, and so take turns: each starts with [`alone`].
 
+mod log_limits;
 #[path = "../engine/support.rs"]
 mod support;
 
@@ -13,6 +14,9 @@ mod memory;
 mod shutdown;
 #[cfg(feature = "tls")]
 mod tls;
+mod tracing_handler;
+mod troubleshooting;
+mod watchdog;
 mod workers;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,7 +27,7 @@ use support::{Log, eventually};
 
 /// The process, for one test. At the end it checks that the test's engines have left nothing behind.
 struct Alone {
-    /// Warnings and errors, each as "Level: message".
+    /// Warnings and errors, each as "Level: message", without the loop.
     log: Log,
     descriptors: usize,
     _turn: MutexGuard<'static, ()>,
@@ -34,8 +38,10 @@ fn alone() -> Alone {
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let log = Log::default();
     let sink = log.clone();
-    let note =
-        move |record: &log::Record<'_>| sink.push(format_args!("{:?}: {}", record.level, record.message));
+    let note = move |record: &log::Record<'_>| {
+        let event_loop = record.loop_index.map(|index| format!("loop {index}: ")).unwrap_or_default();
+        sink.push(format_args!("{:?}: {}", record.level, record.message.strip_prefix(&event_loop).unwrap()));
+    };
     log::set_sink(Some((Level::Warning, Arc::new(note))));
     Alone { log, descriptors: sockets_and_pollers(), _turn }
 }

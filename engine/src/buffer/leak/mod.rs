@@ -2,12 +2,15 @@
 
 mod mode;
 mod report;
+mod shutdown;
 mod site;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use mode::{LeakTracking, leak_tracking, set_leak_tracking};
 pub use report::{LeakReport, LeakSite, leak_report};
+pub(crate) use shutdown::LeakWatch;
+pub use shutdown::log_leaks;
 use site::Site;
 pub use site::set_site_provider;
 use slab::Slab;
@@ -20,6 +23,7 @@ static RECORDS: PerProcess<Mutex<Slab<Record>>> = PerProcess::new();
 struct Record {
     site: Arc<Site>,
     bytes: usize,
+    is_due_at_shutdown: bool,
 }
 
 fn records() -> MutexGuard<'static, Slab<Record>> {
@@ -46,7 +50,8 @@ impl Tracking {
 
     #[cold]
     fn record(bytes: usize) -> Self {
-        let record = Record { site: Arc::new(Site::capture()), bytes };
+        let site = Arc::new(Site::capture());
+        let record = Record { is_due_at_shutdown: shutdown::belongs_to_engines(&site), site, bytes };
         let mut records = records();
         // With more live records than keys, one more would tell nobody anything.
         let Ok(key) = u32::try_from(records.vacant_key()) else { return Self::Unsampled };

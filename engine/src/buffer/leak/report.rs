@@ -32,8 +32,12 @@ pub struct LeakSite {
 /// The first report reads debug info, so it is too slow for an event loop's thread.
 pub fn leak_report() -> LeakReport {
     let alive: Vec<Record> = records().iter().map(|(_, record)| record.clone()).collect();
+    report_on(&alive)
+}
+
+pub(super) fn report_on(alive: &[Record]) -> LeakReport {
     let mut by_stack = HashMap::<_, (usize, usize)>::new();
-    for record in &alive {
+    for record in alive {
         add(by_stack.entry(&record.site).or_default(), (1, record.bytes));
     }
     // Stacks that differ only in frames that are not shown are one site.
@@ -61,24 +65,34 @@ impl LeakReport {
     pub fn count(&self) -> usize {
         self.sites.iter().map(|site| site.count).sum()
     }
-}
 
-impl fmt::Display for LeakReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(super) fn headline(&self) -> String {
         let coverage = match self.mode {
             LeakTracking::Off => "tracking is off",
             LeakTracking::Sampled => "only a sample is tracked",
             LeakTracking::Every => "every buffer is tracked",
         };
-        write!(f, "unreleased buffers: {} ({coverage})", self.count())?;
+        format!("unreleased buffers: {} ({coverage})", self.count())
+    }
+}
+
+impl LeakSite {
+    pub(super) fn headline(&self) -> String {
+        let plural = if self.count == 1 { "" } else { "s" };
+        format!("{} buffer{plural}, {} bytes, made or retained in:", self.count, self.bytes)
+    }
+}
+
+impl fmt::Display for LeakReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.headline())?;
         self.sites.iter().try_for_each(|site| write!(f, "\n{site}"))
     }
 }
 
 impl fmt::Display for LeakSite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plural = if self.count == 1 { "" } else { "s" };
-        write!(f, "{} buffer{plural}, {} bytes, made or retained in:", self.count, self.bytes)?;
+        f.write_str(&self.headline())?;
         if self.frames.is_empty() {
             return f.write_str("\n    (no frame outside Ferrule)");
         }

@@ -36,6 +36,10 @@ pub fn set_site_provider(provider: fn() -> Option<String>) {
     PROVIDER.store(provider as *mut (), Ordering::Release);
 }
 
+pub(super) fn has_provider() -> bool {
+    !PROVIDER.load(Ordering::Acquire).is_null()
+}
+
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Site {
     /// Return addresses, innermost first. Looking up their names is slow, and waits for a report.

@@ -182,7 +182,7 @@ impl Visit<'_> {
             let in_kernel = io.transport.unacknowledged().saturating_sub(io.is(Flags::SENT_FIN).into());
             if queued + in_kernel > 0 || matches!(reason, CloseReason::MemoryBudget | CloseReason::OverQuota)
             {
-                log::warning!("{}: closed as {reason} with {} bytes unsent", io.channel, queued + in_kernel);
+                log::warning!(io.channel, "closed as {reason} with {} bytes unsent", queued + in_kernel);
             }
             if let Some(draining) = io.link.rare().draining.as_ref().filter(|_| queued + in_kernel > 0) {
                 draining.order.record(io.channel, "unsent bytes", queued + in_kernel);

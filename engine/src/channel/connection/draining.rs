@@ -52,7 +52,7 @@ impl Visit<'_> {
                 return false;
             }
             for (label, count) in holds {
-                log::warning!("{channel}: closing without waiting any longer for {label} ({count})");
+                log::warning!(channel, "closing without waiting any longer for {label} ({count})");
                 draining.order.record(channel, &label, count);
             }
             let _ = channel.close_with(draining.order.reason.clone());

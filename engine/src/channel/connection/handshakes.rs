@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Visit;
 use super::link::{Flags, Io, Link};
 use crate::channel::gate::{Handshake, State};
-use crate::log::{self, Level};
+use crate::log::Level;
 use crate::options::LONGEST_TIME;
 use crate::pipeline::{CloseReason, HandlerId, Host, Item, Port, Signals};
 use crate::{Error, ErrorKind, Object};
@@ -134,7 +134,7 @@ impl Visit<'_> {
             false if deadline > self.io.clock.now => return false,
             false => Error::new(ErrorKind::TimedOut, format!("the {what} did not end within {timeout:?}")),
         };
-        log::write(Level::Debug, Some(&error), format_args!("{}: {error}", self.io.channel));
+        self.io.channel.log(Level::Debug, Some(&error), format_args!("{error}"));
         self.io.fail_handshakes(&error);
         // A goodbye that goes unanswered has cost nothing, so the close keeps its reason.
         if !is_goodbye {

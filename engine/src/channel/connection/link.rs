@@ -327,7 +327,8 @@ impl Host for Io<'_> {
             self.link.flags |= Flags::WARNED_OF_UNHANDLED;
             let (channel, layout) = (self.channel, self.layout());
             log::warning!(
-                "{channel}: no handler took {message:?}, so such messages are dropped; the pipeline is {layout}"
+                channel,
+                "no handler took {message:?}, so such messages are dropped; the pipeline is {layout}"
             );
         }
     }
@@ -350,7 +351,7 @@ impl Host for Io<'_> {
             self.settings().counters.count_unhandled_error(error.kind());
         }
         if !self.transport.collect_error(error) {
-            log::write(level, Some(error), format_args!("{}: {error}", self.channel));
+            self.channel.log(level, Some(error), format_args!("{error}"));
         }
         if closes && !self.settings().survives_errors() {
             self.close(error.clone());

@@ -83,7 +83,7 @@ impl Visit<'_> {
         if pause {
             patience.has_warned_of_pause = true;
             let time = options.pause_warning.unwrap_or_default();
-            log::warning!("{channel}: reading has been paused for {time:?}; a call to resume may be missing");
+            log::warning!(channel, "reading has been paused for {time:?}; a call to resume may be missing");
         }
         if frame {
             let time = options.frame_timeout.unwrap_or_default();

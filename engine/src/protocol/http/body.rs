@@ -140,12 +140,18 @@ impl BodyReader {
             }
         }
         let framed = &input[..self.scanned];
-        let body = if self.size == framed.len() { Buffer::copy_from(framed) } else { self.join(framed)? };
+        // Not tracked: a response may well outlive its engine.
+        let mut body = Buffer::internal(self.size);
+        if self.size == framed.len() {
+            body.extend(framed);
+        } else {
+            body = Self::join(framed, body)?;
+        }
         Ok(Some((body, framed.len())))
     }
 
-    fn join(&self, mut chunks: &[u8]) -> Result<Buffer, Fault> {
-        let (mut body, mut next) = (Buffer::with_capacity(self.size), Next::ChunkSize);
+    fn join(mut chunks: &[u8], mut body: Buffer) -> Result<Buffer, Fault> {
+        let mut next = Next::ChunkSize;
         loop {
             let size = match next.step(chunks)? {
                 Step::Data(size) => body.write_bytes(&chunks[..size]).map(|()| size).or(Err(TOO_LONG))?,

@@ -11,7 +11,7 @@ use super::start_line::{RequestLine, Target};
 use super::turns::{Ending, Turns};
 use super::{Headers, Response};
 use crate::buffer::Buffer;
-use crate::log::{self, Level};
+use crate::log::Level;
 use crate::options::invalid;
 use crate::{Channel, CloseReason, Context, Error, ErrorKind, Message, Payload, Promise, Result};
 
@@ -268,7 +268,7 @@ impl Request {
             }
         };
         if !self.turns().has_warned.swap(true, Ordering::Relaxed) {
-            log::write(Level::Warning, None, format_args!("{}: {error}", self.channel()));
+            self.channel().log(Level::Warning, None, format_args!("{error}"));
         }
     }
 }

@@ -58,7 +58,7 @@ impl Handshake {
         if let Err(error) = crate::catch_panic(|| hook(&handshake)) {
             let is_late = error.kind() == ErrorKind::Closed && !cx.channel().is_open();
             let level = if is_late { Level::Debug } else { Level::Error };
-            log::write(level, Some(&error), format_args!("{}: authentication failed: {error}", cx.channel()));
+            cx.channel().log(level, Some(&error), format_args!("authentication failed: {error}"));
             let _ = handshake.refuse(500);
         }
         Ok(())
@@ -171,7 +171,7 @@ impl Pending {
 impl Drop for Pending {
     fn drop(&mut self) {
         if !*self.is_answered.get_mut() && self.claim().is_ok() {
-            log::warning!("{}: a WebSocket handshake was dropped without an answer", self.place.channel());
+            log::warning!(self.place.channel(), "a WebSocket handshake was dropped without an answer");
             let _ = Refusal { status: 500, header: None, text: "" }.send(self.request());
         }
     }
@@ -207,11 +207,7 @@ impl Refusal {
     pub(super) fn send(&self, request: &Request) -> Result<()> {
         let Self { status, header, text } = *self;
         let channel = request.channel();
-        log::write(
-            Level::Debug,
-            None,
-            format_args!("{channel}: WebSocket refused with {status}. {}", text.trim_end()),
-        );
+        channel.log(Level::Debug, None, format_args!("WebSocket refused with {status}. {}", text.trim_end()));
         let mut response = request.response(status).header("Connection", "close");
         if let Some((name, value)) = header {
             response = response.header(name, value);

@@ -67,7 +67,7 @@ impl Reports {
     pub(super) fn finish(&mut self, channel: &Channel, now: Instant) {
         for error in std::mem::take(&mut self.waiting) {
             if self.may_log(channel, &error, now) {
-                log::write(log::Level::Warning, Some(&error), format_args!("{channel}: {error}"));
+                channel.log(log::Level::Warning, Some(&error), format_args!("{error}"));
             }
         }
         self.log_count(channel);
@@ -75,7 +75,7 @@ impl Reports {
 
     fn log_count(&mut self, channel: &Channel) {
         if let count @ 1.. = std::mem::take(&mut self.unlogged) {
-            log::warning!("{channel}: {count} more errors were not logged");
+            log::warning!(channel, "{count} more errors were not logged");
         }
     }
 }

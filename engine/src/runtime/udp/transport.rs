@@ -92,7 +92,7 @@ impl UdpConnection {
         };
         match registry.reregister(&mut SourceFd(&socket.as_raw_fd()), Token(slot), interests) {
             Ok(()) => self.watches_writability ^= true,
-            Err(error) => log::warning!("{}: cannot watch the socket: {error}", self.state.channel),
+            Err(error) => log::warning!(self.state.channel, "cannot watch the socket: {error}"),
         }
     }
 
