@@ -16,6 +16,7 @@ include conformance/conformance.mk
 include bench/asyncio.mk
 include bench/tls.mk
 include bench/groups.mk
+include bench/mqtt.mk
 include bench/offload.mk
 include bench/overload.mk
 include bench/relay.mk
