@@ -105,6 +105,14 @@ impl Channel {
         self.0.backlog().or_raise(py)
     }
 
+    fn inspect<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        crate::metrics::channel_info(py, &self.0.inspect().or_raise(py)?)
+    }
+
+    fn count_messages(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.count_messages().or_raise(py)
+    }
+
     #[getter]
     fn close_reason<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         self.0.close_reason().map(|reason| values::close_reason(py, &reason)).transpose()

@@ -14,6 +14,7 @@ use crate::event_loop::EventLoop;
 use crate::groups::Group;
 use crate::interpreter::{TurnHooks, detached};
 use crate::listener::Listener;
+use crate::metrics::{Snapshot, channel_info};
 use crate::options::{ConnectionOptions, EngineOptions, ListenerOptions, from_keywords};
 use crate::pipeline::set_up_with;
 use crate::promise::{Connecting, Promise};
@@ -112,6 +113,27 @@ impl Engine {
         let stats = self.0.stats();
         let figures = (stats.open_channels, stats.closed_channels, stats.timers, stats.buffered_bytes);
         from_package(py, "_values", "Stats")?.call1(figures)
+    }
+
+    fn snapshot(&self, py: Python<'_>) -> PyResult<Snapshot> {
+        detached(py, || self.0.snapshot()).map(Snapshot).or_raise(py)
+    }
+
+    #[pyo3(signature = (limit = 20, *, sort = "backlog"))]
+    fn inspect_channels<'py>(
+        &self,
+        py: Python<'py>,
+        #[pyo3(from_py_with = unsigned)] limit: usize,
+        sort: &str,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let channels = detached(py, || self.0.inspect_channels(sort.parse()?, limit)).or_raise(py)?;
+        channels.iter().map(|info| channel_info(py, info)).collect()
+    }
+
+    #[pyo3(signature = (port = 0, *, host = "127.0.0.1"))]
+    fn serve_admin(&self, py: Python<'_>, port: i128, host: &str) -> PyResult<Listener> {
+        let address = tcp_address(py, host, port)?;
+        detached(py, || self.0.serve_admin_on(address)).map(Listener).or_raise(py)
     }
 
     #[pyo3(signature = (host, port, setup, *, options = None, connection = None))]

@@ -27,6 +27,7 @@ mod listener;
 mod logging;
 mod memory;
 mod message;
+mod metrics;
 mod mqtt;
 mod natives;
 mod offload;
@@ -72,6 +73,7 @@ mod _native {
         listener::Listener,
         memory::{leak_report, leak_tracking, pool_stats, set_leak_tracking, trim_pool},
         mqtt::mqtt,
+        metrics::metrics,
         offload::offload,
         options::{ConnectionOptions, EngineOptions, ListenerOptions},
         outbox::outbox,

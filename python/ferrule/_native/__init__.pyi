@@ -14,6 +14,7 @@ from ferrule._native import clients as clients
 from ferrule._native import files as files
 from ferrule._native import groups as groups
 from ferrule._native import idle as idle
+from ferrule._native import metrics as metrics
 from ferrule._native import offload as offload
 from ferrule._native import outbox as outbox
 from ferrule._native import quotas as quotas
@@ -25,6 +26,7 @@ from ferrule._native.quotas import Quota, _QuotaKeywords
 from ferrule._native.udp import Datagram
 from ferrule._values import CloseReason, DrainReport, LeakReport, PoolStats, Refusals, Stats
 from ferrule.clients import LinkState
+from ferrule.metrics import ChannelInfo, Snapshot
 
 __all__ = [
     "DEFAULT_MAX_FRAME",
@@ -63,6 +65,7 @@ __all__ = [
     "is_loop_thread",
     "leak_report",
     "leak_tracking",
+    "metrics",
     "offload",
     "outbox",
     "pool_stats",
@@ -128,7 +131,18 @@ class Engine:
     def group(self, name: str) -> Group:
         """The group with this name. It exists for as long as it has a member or a reference."""
     def stats(self) -> Stats:
-        """The engine's figures now."""
+        """The engine's main figures. Unlike a snapshot, they cost the same however many channels it has."""
+    def snapshot(self) -> Snapshot:
+        """All of the engine's metrics. It looks at every channel, and waits for no loop."""
+    def inspect_channels(
+        self, limit: int = 20, *, sort: Literal["backlog", "age"] = "backlog"
+    ) -> list[ChannelInfo]:
+        """The channels with the most bytes to send, or the oldest."""
+    def serve_admin(self, port: int = 0, *, host: str = "127.0.0.1") -> Listener:
+        """Serves /metrics, /metrics.json, /healthz and /channels from a thread that never takes the GIL.
+
+        It has no login. It ends when the engine has stopped, or when the listener is closed.
+        """
     def listen(
         self,
         host: str,
@@ -398,6 +412,10 @@ class Channel:
     @property
     def backlog(self) -> int:
         """How many bytes wait for the kernel."""
+    def inspect(self) -> ChannelInfo:
+        """The channel's state, without waiting for its loop. Raises `ClosedError` once it has closed."""
+    def count_messages(self) -> None:
+        """From now on, counts the inbound messages that each handler gets, for `inspect`."""
     @property
     def close_reason(self) -> CloseReason | None:
         """Why the channel closed, once it has.
