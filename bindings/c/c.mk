@@ -3,7 +3,7 @@
 PROFILE ?= release
 CARGO ?= cargo
 CFLAGS ?= -O2 -g
-# The protocols in the C library: any of tls, http, websocket and mqtt. `make libraries FEATURES=` has none.
+# The protocols in the C library: any of tls, http, websocket, mqtt and redis. `make libraries FEATURES=` has none.
 FEATURES = default
 
 C_CARGO_OUT := $(or $(CARGO_TARGET_DIR),target)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
@@ -68,7 +68,7 @@ lint-c: build/ferrule.h
 	$(CC) $(C_COMPILE) -Werror -fsyntax-only $(C_EXAMPLE_SOURCES) $(C_TEST_SOURCES)
 
 lint-features:
-	for features in '' tls http websocket mqtt; do \
+	for features in '' tls http websocket mqtt redis; do \
 		$(CARGO) clippy -p ferrule -p ferrule-c --lib --no-default-features --features "$$features" \
 			-- -D warnings || exit; \
 	done
