@@ -13,14 +13,17 @@ from ferrule._handlers import Handler
 from ferrule._native import clients as clients
 from ferrule._native import files as files
 from ferrule._native import groups as groups
+from ferrule._native import http as http
 from ferrule._native import idle as idle
 from ferrule._native import metrics as metrics
+from ferrule._native import mqtt as mqtt
 from ferrule._native import offload as offload
 from ferrule._native import outbox as outbox
 from ferrule._native import quotas as quotas
 from ferrule._native import redis as redis
 from ferrule._native import tls as tls
 from ferrule._native import udp as udp
+from ferrule._native import websocket as websocket
 from ferrule._native.groups import Group
 from ferrule._native.quotas import Quota, _QuotaKeywords
 from ferrule._native.udp import Datagram
@@ -61,11 +64,13 @@ __all__ = [
     "clients",
     "files",
     "groups",
+    "http",
     "idle",
     "is_loop_thread",
     "leak_report",
     "leak_tracking",
     "metrics",
+    "mqtt",
     "offload",
     "outbox",
     "pool_stats",
@@ -75,6 +80,7 @@ __all__ = [
     "tls",
     "trim_pool",
     "udp",
+    "websocket",
 ]
 
 _T = TypeVar("_T")
@@ -452,7 +458,7 @@ class Channel:
     def hold_for_input(self, label: str) -> Hold:
         """Like `hold_for`, and a draining channel goes on delivering messages."""
     def drain(self, timeout: float = 10.0) -> Promise[DrainReport]:
-        """Takes no new messages, calls `on_draining`, waits for labelled holds and closes, within `timeout`."""
+        """Takes no new messages, calls `on_draining`, waits for labelled holds, and closes in time."""
     @property
     def is_draining(self) -> bool:
         """Whether the channel, its listener or its engine has begun to drain it."""
@@ -957,7 +963,7 @@ class EngineOptions:
         """
     @property
     def stop_timeout(self) -> float:
-        """How long stopping waits for work in flight, and for channels to send what they have. Default 10 s."""
+        """How long stopping waits for work in flight and for unsent bytes. Default 10 s."""
     @property
     def unready_period(self) -> float:
         """How long a stopping engine serves on while it is not ready; half of the stop's time at most."""
@@ -1135,7 +1141,7 @@ class ConnectionOptions:
         """How long a backlog may stay past the pause mark with no byte leaving. Default 60 s."""
     @property
     def unwritable_timeout(self) -> float | None:
-        """How long the channel may stay unwritable before it is closed as a slow consumer. Default: no limit."""
+        """How long the channel may stay unwritable before it is closed. Default: no limit."""
     @property
     def frame_timeout(self) -> float | None:
         """How long a frame may take to arrive, while reading is not paused. Default: no limit."""
