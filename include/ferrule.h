@@ -1858,6 +1858,316 @@ typedef struct {
 } ferrule_websocket_close_frame;
 
 /**
+ * An MQTT message. Everything in it is borrowed, and empty bytes may have NULL as their data.
+ */
+typedef struct {
+    /**
+     * UTF-8, never empty, and without wildcards.
+     */
+    ferrule_bytes topic;
+    ferrule_bytes payload;
+    /**
+     * MQTT 5's: see ferrule_mqtt_property_append() and ferrule_mqtt_property_next().
+     */
+    ferrule_bytes properties;
+    /**
+     * For ferrule_mqtt_ack(), in a message that a client has received. It is 0 at QoS 0.
+     */
+    uint64_t receipt;
+    /**
+     * 0, 1 or 2.
+     */
+    uint8_t qos;
+    /**
+     * Whether the broker keeps it for later subscribers, or has kept it.
+     */
+    bool retain;
+    /**
+     * Whether it may have been sent before. A client sets this itself.
+     */
+    bool duplicate;
+} ferrule_mqtt_message;
+
+/**
+ * One of MQTT 5's properties. Fields that do not apply to it are zero.
+ */
+typedef struct {
+    /**
+     * Its number in the specification, such as 0x03 for the content type and 0x26 for a user property.
+     */
+    uint8_t id;
+    uint32_t number;
+    /**
+     * Text or bytes.
+     */
+    ferrule_bytes value;
+    /**
+     * A user property's name.
+     */
+    ferrule_bytes name;
+} ferrule_mqtt_property;
+
+/**
+ * The options of an MQTT client. Start from ferrule_mqtt_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Whether to speak MQTT 5, and not 3.1.1. Default on.
+     */
+    bool mqtt5;
+    /**
+     * Whether messages are acknowledged only by ferrule_mqtt_ack(). By default that follows their handling.
+     */
+    bool manual_ack;
+    /**
+     * The name of the session. Default NULL: a random one, for the life of the client.
+     */
+    const char *client_id;
+    /**
+     * How long the broker keeps the session without a connection; under 3.1.1 that is up to the broker.
+     * Default FERRULE_AUTO: each connection starts a clean session.
+     */
+    ferrule_millis session_expiry;
+    /**
+     * The silence in either direction before a ping, and the time allowed for its answer, in whole seconds.
+     * Default 60 s; FERRULE_AUTO: no pings.
+     */
+    ferrule_millis keepalive;
+    /**
+     * How many publishes may await their acknowledgement; the broker's Receive Maximum lowers it.
+     * Default FERRULE_AUTO: 1024, and 20 under 3.1.1.
+     */
+    uint64_t max_in_flight;
+    /**
+     * How many publishes may be waiting or in flight. Default 65,536.
+     */
+    uint64_t max_queued;
+    /**
+     * No further publish is taken while those hold this many bytes. Default 16 MiB.
+     */
+    uint64_t max_queued_bytes;
+    /**
+     * How many received messages may await their acknowledgement. Default 1024.
+     */
+    uint64_t max_unacknowledged;
+    /**
+     * How many bytes of messages may wait for ferrule_mqtt_receive(). Default 16 MiB.
+     */
+    uint64_t max_inbox_bytes;
+    /**
+     * The largest packet in either direction, with its header. Default 1 MiB.
+     */
+    uint64_t max_packet;
+} ferrule_mqtt_options;
+
+/**
+ * A session with an MQTT broker. It connects again whenever its connection ends, until it is closed or its
+ * engine stops, whether or not a handle is kept.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_mqtt_client;
+
+/**
+ * Borrows a message and its client. Any status but FERRULE_OK counts as ferrule_mqtt_fail().
+ */
+typedef ferrule_status (*ferrule_mqtt_message_fn)(ferrule_mqtt_client client,
+                                                  const ferrule_mqtt_message *message,
+                                                  void *user);
+
+/**
+ * What an MQTT client is made from, beside its options. Every default is zero. The callbacks run on its
+ * loop, one at a time, and borrow their `client`.
+ */
+typedef struct {
+    /**
+     * sizeof(ferrule_mqtt_settings).
+     */
+    size_t size;
+    /**
+     * Gets each message, which is acknowledged once this has returned, unless `manual_ack` is set. Without
+     * it, messages wait for ferrule_mqtt_receive().
+     */
+    ferrule_mqtt_message_fn on_message;
+    /**
+     * Hears each state, in order. `error` is the one behind the reason, or NULL. Without this callback,
+     * FERRULE_LINK_DOWN is logged as a warning.
+     */
+    void (*on_state)(ferrule_mqtt_client client,
+                     const ferrule_link_state *state,
+                     const ferrule_error *error,
+                     void *user);
+    /**
+     * Runs after FERRULE_LINK_CLOSED.
+     */
+    ferrule_destructor destroy;
+    /**
+     * In place of the URL's.
+     */
+    const char *username;
+    /**
+     * In place of the URL's, unless its data is NULL.
+     */
+    ferrule_bytes password;
+    /**
+     * What the broker publishes when a connection ends other than by a close or the engine's stop.
+     */
+    const ferrule_mqtt_message *will;
+    /**
+     * The TLS client for an mqtts:// URL. All zeroes: the process's own, with the default options.
+     */
+    ferrule_tls_client tls;
+    /**
+     * The delays between attempts, and the time that CONNACK may take.
+     */
+    const ferrule_link_options *link;
+    /**
+     * The options of each connection.
+     */
+    const ferrule_connection_options *connection;
+} ferrule_mqtt_settings;
+
+/**
+ * A filter with its options. All but `qos` are MQTT 5's, and zero by default.
+ */
+typedef struct {
+    /**
+     * A topic, in which + stands for one level and a last # for any number.
+     */
+    ferrule_bytes filter;
+    /**
+     * The highest QoS at which to get messages.
+     */
+    uint8_t qos;
+    /**
+     * Leaves out what this client publishes.
+     */
+    bool no_local;
+    /**
+     * Keeps the publisher's retain flag on live messages too.
+     */
+    bool retain_as_published;
+    /**
+     * When retained messages are sent: 0 at each subscribe, 1 only for a new subscription, 2 never.
+     */
+    uint8_t retain_handling;
+} ferrule_mqtt_subscription;
+
+/**
+ * What an MQTT client holds now, and how its publishes have ended so far.
+ */
+typedef struct {
+    size_t size;
+    /**
+     * Publishes that wait to be sent, or to be sent again.
+     */
+    uint64_t queued;
+    /**
+     * Publishes that await their acknowledgement.
+     */
+    uint64_t in_flight;
+    /**
+     * Received messages whose acknowledgement has not gone out.
+     */
+    uint64_t unacknowledged;
+    /**
+     * Publishes that the broker has acknowledged or, at QoS 0, that the connection has taken.
+     */
+    uint64_t published;
+    /**
+     * Publishes that the broker has refused, or that are past the limits which it has stated.
+     */
+    uint64_t refused;
+    /**
+     * Publishes that were never sent.
+     */
+    uint64_t not_sent;
+    /**
+     * Publishes that were sent, and given up without an answer.
+     */
+    uint64_t outcome_unknown;
+    /**
+     * Received QoS 0 messages that a full inbox has dropped, to reach an answer behind them.
+     */
+    uint64_t dropped;
+} ferrule_mqtt_stats;
+
+/**
+ * The options of the MQTT codec. Start from ferrule_mqtt_codec_defaults().
+ */
+typedef struct {
+    size_t size;
+    /**
+     * The largest packet to take, with its header. Default 1 MiB.
+     */
+    uint64_t max_packet;
+    /**
+     * How long a client may take to send CONNECT and have it accepted. Default 10 s.
+     */
+    ferrule_millis connect_timeout;
+} ferrule_mqtt_codec_options;
+
+/**
+ * One of FERRULE_MQTT_*: the type's number in the specification. The codec itself deals with pings.
+ */
+typedef int32_t ferrule_mqtt_kind;
+
+/**
+ * Any packet. Everything in it is borrowed, and fields that do not apply to its kind are zero.
+ */
+typedef struct {
+    ferrule_mqtt_kind kind;
+    /**
+     * The packet identifier.
+     */
+    uint16_t id;
+    /**
+     * MQTT 5's reason code, in both versions: 0, or from 0x80 on a failure.
+     */
+    uint8_t code;
+    /**
+     * CONNACK.
+     */
+    bool session_present;
+    /**
+     * MQTT 5's. Those of a PUBLISH are in its `message`.
+     */
+    ferrule_bytes properties;
+    /**
+     * SUBACK and UNSUBACK: one for each filter.
+     */
+    ferrule_bytes codes;
+    /**
+     * PUBLISH. In a CONNECT it is the will, unless its topic is empty.
+     */
+    ferrule_mqtt_message message;
+    /**
+     * CONNECT, as is the rest.
+     */
+    ferrule_bytes client_id;
+    /**
+     * Its data is NULL if there is none.
+     */
+    ferrule_bytes username;
+    /**
+     * Its data is NULL if there is none.
+     */
+    ferrule_bytes password;
+    /**
+     * In seconds.
+     */
+    uint16_t keepalive;
+    bool clean_start;
+    bool mqtt5;
+} ferrule_mqtt_packet;
+
+/**
+ * Borrows one entry of a SUBSCRIBE or an UNSUBSCRIBE.
+ */
+typedef void (*ferrule_mqtt_subscription_fn)(const ferrule_mqtt_subscription *subscription, void *user);
+
+/**
  * The options of a bridge. Start from ferrule_redis_bridge_defaults().
  */
 typedef struct {
@@ -2450,6 +2760,32 @@ typedef struct {
  * TLS 1.3.
  */
 #define FERRULE_TLS_1_3 13
+
+#define FERRULE_MQTT_CONNECT 1
+
+#define FERRULE_MQTT_CONNACK 2
+
+#define FERRULE_MQTT_PUBLISH 3
+
+#define FERRULE_MQTT_PUBACK 4
+
+#define FERRULE_MQTT_PUBREC 5
+
+#define FERRULE_MQTT_PUBREL 6
+
+#define FERRULE_MQTT_PUBCOMP 7
+
+#define FERRULE_MQTT_SUBSCRIBE 8
+
+#define FERRULE_MQTT_SUBACK 9
+
+#define FERRULE_MQTT_UNSUBSCRIBE 10
+
+#define FERRULE_MQTT_UNSUBACK 11
+
+#define FERRULE_MQTT_DISCONNECT 14
+
+#define FERRULE_MQTT_AUTH 15
 
 /**
  * The most significant byte first, as in most network protocols.
@@ -4644,6 +4980,219 @@ ferrule_status ferrule_websocket_subprotocol(ferrule_channel channel,
                                              char *text,
                                              size_t capacity,
                                              size_t *needed);
+
+/**
+ * A message that borrows its arguments, is not retained and has no properties. The call that takes it
+ * checks it. Any thread.
+ */
+ferrule_mqtt_message ferrule_mqtt_message_of(const char *topic, const void *data, size_t len, uint8_t qos);
+
+/**
+ * Appends a property to a buffer, whose bytes can then be the `properties` of a message or a packet.
+ * Any thread.
+ */
+ferrule_status ferrule_mqtt_property_append(ferrule_buffer list, const ferrule_mqtt_property *property);
+
+/**
+ * Reads the first property of `list`, from which it borrows, and moves `list` past it. Call it while
+ * `list->len` is not 0. Any thread.
+ */
+ferrule_status ferrule_mqtt_property_next(ferrule_bytes *list, ferrule_mqtt_property *property);
+
+/**
+ * Makes any UTF-8 safe as exactly one level of a topic or a filter, and writes that to `level` with a NUL.
+ * `needed`, unless NULL, gets the size for all of it. A smaller `capacity` gives FERRULE_ERROR_CAPACITY.
+ * Any thread.
+ */
+ferrule_status ferrule_mqtt_escape_level(ferrule_bytes text, char *level, size_t capacity, size_t *needed);
+
+/**
+ * Undoes ferrule_mqtt_escape_level(), and fills `text` as that does. Any thread.
+ */
+ferrule_status ferrule_mqtt_unescape_level(ferrule_bytes level, char *text, size_t capacity, size_t *needed);
+
+/**
+ * Whether a subscription to `filter` gets what is published to `topic`. Any thread.
+ */
+ferrule_status ferrule_mqtt_matches(ferrule_bytes filter, ferrule_bytes topic, bool *matches);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_mqtt_defaults(ferrule_mqtt_options *options, size_t size);
+
+/**
+ * Starts a client for mqtt://user:password@host:1883 or mqtts://host:8883 on the next loop, and does not
+ * wait for a connection. NULL for the options or the settings means the defaults. Everything is copied;
+ * `user` goes to each callback, and last to `destroy`. `client`, unless NULL, gets a new handle. Any thread.
+ */
+ferrule_status ferrule_mqtt_client_new(ferrule_engine engine,
+                                       const char *url,
+                                       const ferrule_mqtt_options *options,
+                                       const ferrule_mqtt_settings *settings,
+                                       void *user,
+                                       ferrule_mqtt_client *client);
+
+/**
+ * Queues a copy of the message, and never waits: a full queue gives FERRULE_ERROR_OVERLOADED.
+ *
+ * `promise`, unless NULL, gets a new one. It is kept when the broker has acknowledged the message or, at
+ * QoS 0, when the kernel has it. It fails as FERRULE_ERROR_PROTOCOL if the broker refuses, and as
+ * FERRULE_ERROR_NOT_SENT or FERRULE_ERROR_OUTCOME_UNKNOWN if it has to be given up. Without a promise a
+ * failure is logged. Any thread.
+ */
+ferrule_status ferrule_mqtt_publish(ferrule_mqtt_client client,
+                                    const ferrule_mqtt_message *message,
+                                    ferrule_promise *promise);
+
+/**
+ * Like ferrule_mqtt_publish(), but it waits for room in the queue. After FERRULE_ERROR_TIMED_OUT nothing is
+ * queued. Any thread but a loop's.
+ */
+ferrule_status ferrule_mqtt_send(ferrule_mqtt_client client,
+                                 const ferrule_mqtt_message *message,
+                                 ferrule_millis timeout,
+                                 ferrule_promise *promise);
+
+/**
+ * A new promise that is kept when the queue has room, and fails if the client closes first. Any thread.
+ */
+ferrule_status ferrule_mqtt_writable(ferrule_mqtt_client client, ferrule_promise *promise);
+
+/**
+ * Subscribes, now and whenever the broker has lost the session. `promise`, unless NULL, gets a new one,
+ * which fails if the broker refuses. Any thread.
+ */
+ferrule_status ferrule_mqtt_subscribe(ferrule_mqtt_client client,
+                                      const char *filter,
+                                      uint8_t qos,
+                                      ferrule_promise *promise);
+
+/**
+ * Like ferrule_mqtt_subscribe(), with MQTT 5's options. Any thread.
+ */
+ferrule_status ferrule_mqtt_subscribe_with(ferrule_mqtt_client client,
+                                           const ferrule_mqtt_subscription *subscription,
+                                           ferrule_promise *promise);
+
+/**
+ * Ends a subscription. `promise`, unless NULL, gets a new one. Any thread.
+ */
+ferrule_status ferrule_mqtt_unsubscribe(ferrule_mqtt_client client,
+                                        const char *filter,
+                                        ferrule_promise *promise);
+
+/**
+ * Waits for the next message of a client without `on_message`, and gives it to `callback` on this thread,
+ * just as that would get it. It returns the callback's status, FERRULE_ERROR_TIMED_OUT, or
+ * FERRULE_ERROR_CLOSED once the client is closing. One thread at a time, unless `manual_ack` is set, and
+ * not a loop's.
+ */
+ferrule_status ferrule_mqtt_receive(ferrule_mqtt_client client,
+                                    ferrule_millis timeout,
+                                    ferrule_mqtt_message_fn callback,
+                                    void *user);
+
+/**
+ * Acknowledges a message, in any order. The broker hears of it once all that came before it are
+ * acknowledged too. `in_time`, unless NULL, becomes false at QoS 0, for a second call, and at QoS 1 if the
+ * connection that brought the message has ended. Any thread.
+ */
+ferrule_status ferrule_mqtt_ack(ferrule_mqtt_client client, uint64_t receipt, bool *in_time);
+
+/**
+ * Logs that a message could not be handled, with one of FERRULE_ERROR_* and `text`, and leaves it
+ * unacknowledged. At QoS 1 and 2 it ends the connection, so that a persistent session brings the message
+ * again. Any thread.
+ */
+ferrule_status ferrule_mqtt_fail(ferrule_mqtt_client client,
+                                 uint64_t receipt,
+                                 ferrule_status status,
+                                 const char *text);
+
+/**
+ * A new promise that is kept once the broker has accepted a connection. It fails if the client closes, or
+ * if the broker or TLS refuses an attempt. The client itself goes on trying. Any thread.
+ */
+ferrule_status ferrule_mqtt_ready(ferrule_mqtt_client client, ferrule_promise *promise);
+
+/**
+ * The state at this moment. FERRULE_LINK_LOGGING_IN lasts from CONNECT to CONNACK. Any thread.
+ */
+ferrule_status ferrule_mqtt_get_state(ferrule_mqtt_client client, ferrule_link_state *state);
+
+/**
+ * Fills `stats`, whose sizeof is `size`. Any thread.
+ */
+ferrule_status ferrule_mqtt_get_stats(ferrule_mqtt_client client, ferrule_mqtt_stats *stats, size_t size);
+
+/**
+ * Takes no more publishes and delivers no more messages. Once every publish has ended, or after `timeout`,
+ * it sends DISCONNECT. It does not wait; `promise`, unless NULL, gets that of ferrule_mqtt_closed(). The
+ * handle still needs its release. Any thread.
+ */
+ferrule_status ferrule_mqtt_close(ferrule_mqtt_client client,
+                                  ferrule_millis timeout,
+                                  ferrule_promise *promise);
+
+/**
+ * Ends the client at once, with no DISCONNECT, so the broker publishes the will. Any thread.
+ */
+ferrule_status ferrule_mqtt_abort(ferrule_mqtt_client client);
+
+/**
+ * A new promise that ends after FERRULE_LINK_CLOSED and `destroy`. If publishes were left it fails, as
+ * FERRULE_ERROR_OUTCOME_UNKNOWN or FERRULE_ERROR_NOT_SENT. Any thread.
+ */
+ferrule_status ferrule_mqtt_closed(ferrule_mqtt_client client, ferrule_promise *promise);
+
+/**
+ * A new handle to the same client. Any thread.
+ */
+ferrule_status ferrule_mqtt_client_retain(ferrule_mqtt_client client, ferrule_mqtt_client *retained);
+
+/**
+ * Ends the handle, and leaves the client running. Any thread.
+ */
+ferrule_status ferrule_mqtt_client_release(ferrule_mqtt_client client);
+
+/**
+ * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
+ */
+ferrule_status ferrule_mqtt_codec_defaults(ferrule_mqtt_codec_options *options, size_t size);
+
+/**
+ * Adds the server's side of MQTT, which passes each packet on as a message. Nothing follows the CONNECT
+ * until a CONNACK has accepted it. The codec answers pings, enforces the keepalive, and closes after a
+ * DISCONNECT. NULL means last for `place`, and the defaults for `options`. Any thread.
+ */
+ferrule_status ferrule_pipeline_add_mqtt(ferrule_pipeline pipeline,
+                                         const ferrule_place *place,
+                                         const ferrule_mqtt_codec_options *options);
+
+/**
+ * The packet that the message is, borrowed for as long as the message. Only in the callback.
+ */
+ferrule_status ferrule_mqtt_packet_of(const ferrule_message *message, ferrule_mqtt_packet *packet);
+
+/**
+ * Shows `visit` each entry of a SUBSCRIBE, or each filter of an UNSUBSCRIBE. The filters are borrowed for as
+ * long as the message. Only in the callback.
+ */
+ferrule_status ferrule_mqtt_packet_subscriptions(const ferrule_message *message,
+                                                 ferrule_mqtt_subscription_fn visit,
+                                                 void *user);
+
+/**
+ * A new object with a copy of a packet that servers send, to write or broadcast with
+ * ferrule_payload_object(). Each codec puts it into its own client's version. Any thread.
+ */
+ferrule_status ferrule_mqtt_packet_new(const ferrule_mqtt_packet *packet, ferrule_object *object);
+
+/**
+ * Writes a packet, as ferrule_channel_write() would the object from ferrule_mqtt_packet_new(). Any thread.
+ */
+ferrule_status ferrule_mqtt_write(ferrule_channel channel, const ferrule_mqtt_packet *packet);
 
 /**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.

@@ -1,6 +1,4 @@
 // MQTT: the client against a server on the codec.
-#include <ferrule/mqtt.hpp>
-
 #include "support.hpp"
 
 /// Sends each message back.
