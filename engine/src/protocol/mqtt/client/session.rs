@@ -19,10 +19,12 @@ pub(super) enum Phase {
     Closed,
 }
 
+type Ending = (Option<Completer<()>>, Result<()>);
+
 /// What has to wait until the lock is free, because it may run the user's code.
 #[derive(Default)]
 pub(super) struct Later {
-    pub(super) endings: SmallVec<[(Option<Completer<()>>, Result<()>); 1]>,
+    pub(super) endings: SmallVec<[Ending; 1]>,
     /// The connection has to look at the session.
     pub(super) nudge: Option<Channel>,
 }

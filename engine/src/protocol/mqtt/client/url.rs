@@ -6,6 +6,7 @@ use crate::options::invalid;
 use crate::{Address, Result};
 
 pub(super) struct Url {
+    #[cfg_attr(not(feature = "tls"), allow(dead_code))]
     pub(super) is_secure: bool,
     pub(super) address: Address,
     pub(super) username: Option<String>,
