@@ -59,6 +59,7 @@ from ferrule._native import (
     set_leak_tracking,
     trim_pool,
 )
+from ferrule._native.diagnostics import Trace
 from ferrule._native.files import FileRegion
 from ferrule._native.groups import Group, Registry
 from ferrule._native.idle import Heartbeat, Idle, IdleEvent, IdleTimes
@@ -135,6 +136,7 @@ __all__ = [
     "TimedOutError",
     "Timer",
     "TlsError",
+    "Trace",
     "TruncatedFrameError",
     "UnencodableError",
     "WouldDeadlockError",

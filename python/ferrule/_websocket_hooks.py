@@ -5,8 +5,8 @@ import contextlib
 import logging
 from collections.abc import Awaitable, Coroutine
 
-from ferrule import _logging
 from ferrule._errors import ClosedError, Error
+from ferrule._native.diagnostics import log
 from ferrule._native.websocket import Handshake
 
 # A loop holds its tasks only weakly.
@@ -40,6 +40,6 @@ async def _decide(verdict: Awaitable[object], handshake: Handshake, timeout: flo
         channel = handshake.channel
         is_late = isinstance(error, ClosedError) and not channel.is_open
         level = logging.DEBUG if is_late else logging.ERROR
-        _logging.emit(level, f"{channel!r}: authentication failed: {error!r}", error)
+        log(channel, level, f"authentication failed: {error!r}", error)
         with contextlib.suppress(Error):
             handshake.refuse(500)

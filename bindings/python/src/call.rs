@@ -88,7 +88,7 @@ impl Callback {
     /// For a callback that has no pipeline to fail into.
     pub fn run_logged(&self, what: &str) {
         if let Err(error) = self.run() {
-            log::write(Level::Error, Some(&error), format_args!("{what} failed: {error}"));
+            log::write_as(what, Level::Error, Some(&error), format_args!("{what} failed: {error}"));
         }
     }
 }

@@ -28,7 +28,7 @@ const LONGEST_TURN: Duration = Duration::from_millis(100);
 #[pyclass(frozen, immutable_type, weakref, module = "ferrule")]
 pub struct Engine(pub Arc<ferrule::Engine>);
 
-fn has_gil(py: Python<'_>) -> PyResult<bool> {
+pub fn has_gil(py: Python<'_>) -> PyResult<bool> {
     py.import("sys")?.getattr_opt("_is_gil_enabled")?.map_or(Ok(true), |check| check.call0()?.extract())
 }
 

@@ -8,6 +8,7 @@ use pyo3::ffi::PyGILState_STATE::{PyGILState_LOCKED, PyGILState_UNLOCKED};
 use pyo3::ffi::{self, PyGILState_Ensure, PyGILState_GetThisThreadState, PyGILState_Release};
 use pyo3::prelude::*;
 
+use crate::diagnostics;
 use crate::running::{Thread, Turn};
 use crate::thread_exit::guard_thread;
 
@@ -122,6 +123,17 @@ impl Hooks for TurnHooks {
             // thread state when it detaches.
             unsafe { Python::attach_unchecked(|_| PyGILState_Release(PyGILState_LOCKED)) };
         }
+    }
+
+    fn stack_of(&self, thread: usize) -> Vec<String> {
+        attached(|py| Ok(diagnostics::stack_of(py, thread).unwrap_or_default())).unwrap_or_default()
+    }
+
+    fn collect_garbage(&self) {
+        let _ = attached(|py| {
+            diagnostics::collect_garbage(py);
+            Ok(())
+        });
     }
 
     /// Python's own threads block none, and `subprocess` hands the mask on to its children.

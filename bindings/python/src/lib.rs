@@ -12,6 +12,7 @@ mod clients;
 mod codecs;
 mod context;
 mod decoding;
+mod diagnostics;
 mod engine;
 mod errors;
 mod event_loop;
@@ -64,6 +65,7 @@ mod _native {
         clients::clients,
         codecs::{Codec, Delimiter, FixedLength, LengthField, Lines, Text},
         context::Context,
+        diagnostics::diagnostics,
         engine::Engine,
         event_loop::EventLoop,
         files::files,
@@ -72,8 +74,8 @@ mod _native {
         idle::idle,
         listener::Listener,
         memory::{leak_report, leak_tracking, pool_stats, set_leak_tracking, trim_pool},
-        mqtt::mqtt,
         metrics::metrics,
+        mqtt::mqtt,
         offload::offload,
         options::{ConnectionOptions, EngineOptions, ListenerOptions},
         outbox::outbox,

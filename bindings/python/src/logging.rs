@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use ferrule::log::{self, Level, Record};
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::call::call;
@@ -30,6 +29,7 @@ fn emit(py: Python<'_>, record: &Record<'_>) -> PyResult<()> {
     // Only a fault in the user's code earns a traceback; a peer's bad frame does not.
     let raised = record.error.filter(|_| record.level == Level::Error).and_then(|error| cause(py, error));
     let arguments =
-        [level.into_bound_py_any(py)?, record.message.into_bound_py_any(py)?, raised.into_bound_py_any(py)?];
+        (level, record.message, raised, record.loop_index, record.channel_id).into_pyobject(py)?;
+    let arguments: Vec<_> = arguments.iter().collect();
     call(&from_package(py, "_logging", "emit")?, &arguments).map(drop)
 }

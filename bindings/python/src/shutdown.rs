@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 
 use crate::asyncio::Host;
+use crate::diagnostics::collect_garbage;
 use crate::errors::{OrRaise, to_python};
 use crate::interpreter::{self, attached, detached};
 use crate::running::Thread;
@@ -123,6 +124,10 @@ fn stop_engines(py: Python<'_>) -> PyResult<()> {
         }
         Ok(())
     });
+    // Engines that variables still hold are released too late for a line in the log.
+    if running.iter().all(|engine| engine.phase() == EnginePhase::Stopped) {
+        ferrule::buffer::log_leaks(|| collect_garbage(py));
+    }
     interpreter::begin_exit();
     waited
 }

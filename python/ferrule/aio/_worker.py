@@ -4,16 +4,16 @@ import asyncio
 import contextvars
 import logging
 
-from ferrule import _logging
 from ferrule._errors import ClosedError, Error
 from ferrule._native import CoroutineQueue
+from ferrule._native.diagnostics import log
 
 
 def give_up(queue: CoroutineQueue) -> None:
     """Closes the channel, since a drain would wait for its callbacks in vain."""
     channel = queue.context.channel
     if channel.is_open:
-        _logging.emit(logging.WARNING, f"{channel!r}: its asyncio loop ended before its callbacks", None)
+        log(channel, logging.WARNING, "its asyncio loop ended before its callbacks")
         channel.close()
 
 
@@ -65,7 +65,7 @@ class Worker:
             is_taken = False
             is_late_write = isinstance(error, ClosedError) and not ctx.channel.is_open
             level = logging.DEBUG if is_late_write else logging.ERROR
-            _logging.emit(level, f"{ctx.channel!r}: {error!r}", error)
+            log(ctx.channel, level, repr(error), error)
         # A reply that came too late is no reason to drop the messages that the peer had sent.
         if not is_taken and (ctx.channel.is_open or not isinstance(error, ClosedError)):
             ctx.close()

@@ -98,6 +98,14 @@ impl Hooks for Host {
         TurnHooks.thread_ending();
     }
 
+    fn stack_of(&self, thread: usize) -> Vec<String> {
+        TurnHooks.stack_of(thread)
+    }
+
+    fn collect_garbage(&self) {
+        TurnHooks.collect_garbage();
+    }
+
     fn blocks_signals(&self) -> bool {
         TurnHooks.blocks_signals()
     }
