@@ -11,6 +11,7 @@ from typing_extensions import Self, TypeVarTuple, Unpack, disjoint_base
 
 from ferrule._handlers import Handler
 from ferrule._native import clients as clients
+from ferrule._native import diagnostics as diagnostics
 from ferrule._native import files as files
 from ferrule._native import groups as groups
 from ferrule._native import http as http
@@ -62,6 +63,7 @@ __all__ = [
     "Waiter",
     "__version__",
     "clients",
+    "diagnostics",
     "files",
     "groups",
     "http",
@@ -939,6 +941,7 @@ class _EngineKeywords(TypedDict, total=False):
     memory_budget: int
     stop_timeout: float
     unready_period: float
+    watchdog_threshold: float | None
     messages_per_turn: int
     read_bytes_per_turn: int
     accepts_per_turn: int
@@ -967,6 +970,11 @@ class EngineOptions:
     @property
     def unready_period(self) -> float:
         """How long a stopping engine serves on while it is not ready; half of the stop's time at most."""
+    @property
+    def watchdog_threshold(self) -> float | None:
+        """How long a loop may stay in one turn before the watchdog reports it. 0 turns the watchdog off.
+        By default 1 s, but 0 with `on_caller_thread`, since the watchdog is a thread.
+        """
     @property
     def messages_per_turn(self) -> int:
         """How many messages one channel gets in a turn, and how many queued calls. Default 4096."""
