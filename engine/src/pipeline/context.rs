@@ -90,6 +90,7 @@ impl<'a> Context<'a> {
     }
 
     /// Like [`pass`](Self::pass), for a message that the handler has built and no longer needs.
+    #[inline(always)]
     pub fn pass_owned(&mut self, message: OwnedMessage) {
         match message {
             OwnedMessage::Object(object) if self.passed.is_empty() => {

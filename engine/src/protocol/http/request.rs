@@ -215,7 +215,7 @@ impl Request {
 
     #[inline(always)]
     pub(super) fn is_head(&self) -> bool {
-        self.head.starts_with(b"HEAD ")
+        self.line.method_end == 4 && self.head.starts_with(b"HEAD")
     }
 
     #[inline(always)]

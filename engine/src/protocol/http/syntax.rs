@@ -108,7 +108,10 @@ pub(super) fn split_field<'a>(line: &'a [u8], input: &[u8]) -> Result<Halves<'a>
 /// Whether `token` is `lowercase` in any case. Neither may have control characters.
 #[inline(always)]
 pub(super) fn is_word<const N: usize>(token: &[u8], lowercase: &[u8; N]) -> bool {
-    <[u8; N]>::try_from(token).is_ok_and(|token| token.map(|byte| byte | 0x20) == *lowercase)
+    // In words that may overlap: bytes put together on the stack would stall the loads that compare them.
+    let word = |bytes: &[u8], at: usize| u32::from_ne_bytes(*bytes[at.min(N - 4)..].first_chunk().unwrap());
+    const { assert!(N >= 4) };
+    token.len() == N && (0..N).step_by(4).all(|at| word(token, at) | 0x2020_2020 == word(lowercase, at))
 }
 
 /// The trimmed elements of a list with commas.
