@@ -1164,6 +1164,88 @@ typedef void (*ferrule_cut_fn)(const ferrule_cut *cut, void *user);
 typedef int32_t ferrule_phase;
 
 /**
+ * All of an engine's metrics, read one after the other while it runs. It never changes, and may outlive the
+ * engine. docs/metrics.md lists the names.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_snapshot;
+
+/**
+ * Selects the series in which the label `name` has this value.
+ */
+typedef struct {
+    const char *name;
+    const char *value;
+} ferrule_label;
+
+/**
+ * A snapshot's main totals, each summed over its labels.
+ */
+typedef struct {
+    size_t size;
+    uint64_t channels_opened;
+    uint64_t channels_closed;
+    uint64_t received_bytes;
+    uint64_t sent_bytes;
+    uint64_t received_messages;
+    uint64_t written_messages;
+    uint64_t dropped_messages;
+    uint64_t decode_errors;
+} ferrule_totals;
+
+/**
+ * The numbers of one channel at one moment. ferrule_channel_inspect_json() has its names too.
+ */
+typedef struct {
+    size_t size;
+    ferrule_channel channel;
+    /**
+     * The time since it was made, to a tenth of a second.
+     */
+    ferrule_millis age;
+    /**
+     * The bytes that wait for the kernel.
+     */
+    uint64_t backlog;
+    /**
+     * The bytes that wait in an outbox.
+     */
+    uint64_t outbox_bytes;
+    /**
+     * The memory held by input that no handler has taken yet.
+     */
+    uint64_t input_bytes;
+    /**
+     * How long it has been unwritable, or 0.
+     */
+    ferrule_millis unwritable_for;
+    /**
+     * How long it has waited for the rest of a frame, or 0.
+     */
+    ferrule_millis unfinished_frame_for;
+    /**
+     * The bytes that the kernel has and the peer has not acknowledged. This and the next two are 0 unless it is TCP.
+     */
+    uint64_t send_queue;
+    /**
+     * The smoothed round-trip time, which on a local network is far below a millisecond.
+     */
+    uint64_t round_trip_micros;
+    uint64_t retransmissions;
+} ferrule_channel_info;
+
+/**
+ * Which channels come first: one of FERRULE_BY_*.
+ */
+typedef int32_t ferrule_channel_order;
+
+/**
+ * Receives one channel's numbers, which are borrowed until it returns.
+ */
+typedef void (*ferrule_channel_info_fn)(const ferrule_channel_info *info, void *user);
+
+/**
  * Where ids are, and the limits on a channel's requests. Start from ferrule_requests_defaults().
  */
 typedef struct {
@@ -2727,6 +2809,16 @@ typedef struct {
 #define FERRULE_PHASE_STOPPED 3
 
 /**
+ * Those with the most bytes to send, in their backlog and outbox together.
+ */
+#define FERRULE_BY_BACKLOG 0
+
+/**
+ * The oldest.
+ */
+#define FERRULE_BY_AGE 1
+
+/**
  * The name lookup, the connect or a handler's handshake is under way.
  */
 #define FERRULE_LINK_CONNECTING 1
@@ -4266,6 +4358,85 @@ ferrule_status ferrule_engine_set_ready(ferrule_engine engine, bool ready);
  * How far the engine has come. Any thread.
  */
 ferrule_status ferrule_engine_phase(ferrule_engine engine, ferrule_phase *phase);
+
+/**
+ * A new snapshot. It looks at every channel, and waits for no loop. Any thread.
+ */
+ferrule_status ferrule_engine_snapshot(ferrule_engine engine, ferrule_snapshot *snapshot);
+
+/**
+ * Ends the handle. Any thread.
+ */
+ferrule_status ferrule_snapshot_release(ferrule_snapshot snapshot);
+
+/**
+ * The sum of the metric's series that have all `count` labels, which may be NULL if that is 0. A histogram
+ * gives its count. An unknown metric gives FERRULE_ERROR_NOT_FOUND. Any thread.
+ */
+ferrule_status ferrule_snapshot_value(ferrule_snapshot snapshot,
+                                      const char *name,
+                                      const ferrule_label *labels,
+                                      size_t count,
+                                      double *value);
+
+/**
+ * Fills `totals`, whose sizeof is `size`. Any thread.
+ */
+ferrule_status ferrule_snapshot_totals(ferrule_snapshot snapshot, ferrule_totals *totals, size_t size);
+
+/**
+ * Copies the text that Prometheus scrapes, as ferrule_pipeline_dump() does its line. Any thread.
+ */
+ferrule_status ferrule_snapshot_to_prometheus(ferrule_snapshot snapshot,
+                                              char *text,
+                                              size_t capacity,
+                                              size_t *needed);
+
+/**
+ * The same for JSON: an object with a member for each metric, which has its kind, help and series. Any thread.
+ */
+ferrule_status ferrule_snapshot_to_json(ferrule_snapshot snapshot,
+                                        char *text,
+                                        size_t capacity,
+                                        size_t *needed);
+
+/**
+ * Serves /metrics, /metrics.json, /healthz and /channels from a thread of its own, with no login, until the
+ * engine has stopped. A NULL host means 127.0.0.1. `listener`, unless NULL, gets a new handle that tells the
+ * port, and whose closing ends the endpoint. Any thread.
+ */
+ferrule_status ferrule_engine_serve_admin(ferrule_engine engine,
+                                          const char *host,
+                                          uint16_t port,
+                                          ferrule_listener *listener);
+
+/**
+ * Fills `info`, whose sizeof is `size`, without waiting for the channel's loop. Any thread.
+ */
+ferrule_status ferrule_channel_inspect(ferrule_channel channel, ferrule_channel_info *info, size_t size);
+
+/**
+ * Copies the channel's state as JSON, as ferrule_pipeline_dump() does its line: the same numbers, with times in
+ * seconds, and its pipeline, addresses, pauses and holds. Its length may change between calls. Any thread.
+ */
+ferrule_status ferrule_channel_inspect_json(ferrule_channel channel,
+                                            char *text,
+                                            size_t capacity,
+                                            size_t *needed);
+
+/**
+ * From now on, counts the inbound messages that each handler gets, for ferrule_channel_inspect_json(). Any thread.
+ */
+ferrule_status ferrule_channel_count_messages(ferrule_channel channel);
+
+/**
+ * Calls `visit` for the first `limit` channels in this order, before it returns. Any thread.
+ */
+ferrule_status ferrule_engine_inspect_channels(ferrule_engine engine,
+                                               ferrule_channel_order order,
+                                               size_t limit,
+                                               ferrule_channel_info_fn visit,
+                                               void *user);
 
 /**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.

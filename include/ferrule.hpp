@@ -17,6 +17,7 @@
 #include "ferrule/idle.hpp"
 #include "ferrule/link.hpp"
 #include "ferrule/log.hpp"
+#include "ferrule/metrics.hpp"
 #include "ferrule/mqtt.hpp"
 #include "ferrule/offload.hpp"
 #include "ferrule/outbox.hpp"

@@ -49,6 +49,14 @@ public:
     bool is_writable() const noexcept { return ferrule_channel_is_writable(raw_); }
     Promise<> writable() const { return promised<void>(ferrule_channel_writable); }
     size_t backlog() const { return detail::fetch<size_t>(ferrule_channel_backlog, raw_); }
+    /// The channel's numbers, without waiting for its loop.
+    ferrule_channel_info inspect() const {
+        return detail::fetch_sized<ferrule_channel_info>(ferrule_channel_inspect, raw_);
+    }
+    /// Those, and its pipeline, addresses, pauses and holds.
+    std::string inspect_json() const { return detail::fetch_text(ferrule_channel_inspect_json, raw_); }
+    /// From now on, inspect_json() has the inbound messages that each handler gets.
+    bool count_messages() const { return detail::in_time(ferrule_channel_count_messages(raw_)); }
 
     bool pause() const { return detail::in_time(ferrule_channel_pause(raw_)); }
     bool resume() const { return detail::in_time(ferrule_channel_resume(raw_)); }

@@ -9,6 +9,7 @@
 namespace ferrule {
 
 class Quota;
+class Snapshot;
 
 /// The socket listens until it is closed or its engine stops, whether or not this is kept.
 class Listener : public detail::Shared<ferrule_listener, ferrule_listener_release> {
@@ -78,6 +79,15 @@ public:
     ferrule_stats stats() const { return detail::fetch_sized<ferrule_stats>(ferrule_engine_stats, raw()); }
     EngineOptions options() const {
         return detail::fetch_sized<ferrule_engine_options>(ferrule_engine_get_options, raw());
+    }
+
+    /// Looks at every channel, and waits for no loop.
+    Snapshot snapshot() const;
+    std::vector<ferrule_channel_info> inspect_channels(ferrule_channel_order order, size_t limit) const;
+    /// Serves /metrics, /metrics.json, /healthz and /channels, with no login, until the engine has stopped.
+    Listener serve_admin(uint16_t port, std::string_view host = "127.0.0.1") const {
+        auto text = detail::terminated(host);
+        return Listener(detail::fetch<ferrule_listener>(ferrule_engine_serve_admin, raw(), text.c_str(), port));
     }
 
     /// Defines the quota with this name, or replaces its limits.

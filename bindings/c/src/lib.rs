@@ -64,6 +64,10 @@ mod quota;
 
 mod drain;
 
+mod metrics;
+
+mod inspect;
+
 mod requests;
 
 mod link;
