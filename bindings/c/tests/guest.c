@@ -10,7 +10,7 @@ static void only_an_engine_has_threads_and_none_has_signal_handlers(void) {
     OK(ferrule_buffer_release(buffer));
     CHECK(thread_count() == 1);
     start_server(&ECHO);
-    CHECK(thread_count() == 3);
+    CHECK(thread_count() == 4); /* This one, two loops and the watchdog. */
     int signals[] = {SIGPIPE, SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGCHLD};
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
         struct sigaction action;

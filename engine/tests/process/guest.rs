@@ -257,7 +257,7 @@ fn without_a_logger_warnings_go_to_stderr_and_nothing_to_stdout() {
     };
     fork(in_child).assert_succeeds();
     let warnings = String::from_utf8(read_all(&mut err)).unwrap();
-    assert!(warnings.starts_with("ferrule: channel") && warnings.ends_with(": oops\n"), "{warnings}");
+    assert!(warnings.starts_with("ferrule: loop 0: channel") && warnings.ends_with(": oops\n"), "{warnings}");
     assert_eq!(read_all(&mut out), b"");
 }
 

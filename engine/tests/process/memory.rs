@@ -133,7 +133,7 @@ fn a_stopped_engine_leaves_nothing_even_while_its_handles_live() {
     let own_loop = ListenerOptions { own_loop: true, ..Default::default() };
     let listener =
         server.engine.listen_with("127.0.0.1:0", &own_loop, &Default::default(), line_echo).unwrap();
-    eventually("each loop had its thread", || engine_threads() == 3);
+    eventually("each loop and the watchdog had its thread", || engine_threads() == 4);
     let (mut client, channel) = server.connect();
     client.write_all(b"unfinished").unwrap();
     eventually("the unfinished line was held", || server.engine.stats().buffered_bytes > 0);
@@ -178,7 +178,7 @@ fn memory_that_a_closing_channel_still_holds_is_not_blamed_on_another() {
     log::set_sink(Some((log::Level::Warning, Arc::new(linger))));
     small.write(pattern(2 * MIB)).unwrap();
     large.write(pattern(7 * MIB)).unwrap();
-    alone.log.wait_for(&large.to_string());
+    alone.log.wait_for(&format!("loop {}: {large}", large.event_loop().unwrap().index()));
 
     let (visit, visited) = mpsc::channel();
     let note = move |_: &mut Context<'_>| visit.send(()).map_err(Error::handler);

@@ -77,13 +77,15 @@ fn a_stuck_task_is_reported_with_the_hosts_stack_and_a_stuck_hook_holds_nothing_
     drop(release);
     alone.log.wait_for("Warning: watchdog: the loop has moved on");
 
-    let _held = gil.lock().unwrap();
+    let held = gil.lock().unwrap();
     for _ in 0..2 {
         eventually("the turn had ended", || engine.next_loop().pulse().is_none());
         let (before, _release) = (stalls(&engine), hold_up(engine.next_loop()));
         eventually("the stall was counted", || stalls(&engine) > before);
     }
     engine.stop().unwrap();
+    drop(held);
+    eventually("the late report had been written", || engine_threads() == 0);
 }
 
 #[test]
