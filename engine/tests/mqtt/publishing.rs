@@ -198,6 +198,18 @@ fn an_engine_that_stops_waits_for_publishes_and_for_messages_in_hand() {
 }
 
 #[test]
+fn an_engine_that_stops_does_not_wait_for_a_broker_that_has_left() {
+    let script = Script::new();
+    let client = script.client(Default::default());
+    let (promise, mut peer) = (publish(&client, "t", 1), script.accept(false));
+    peer.expect(&["t 1"]);
+    script.engine.request_stop(HOUR).unwrap();
+    assert_eq!(kind(client.receive(PATIENCE)), ErrorKind::Closed);
+    drop(peer);
+    assert_eq!(kind(promise.wait(PATIENCE)), ErrorKind::OutcomeUnknown);
+}
+
+#[test]
 fn an_engine_reports_the_publishes_that_it_has_cut() {
     let script = Script::new();
     let client = script.client(Default::default());

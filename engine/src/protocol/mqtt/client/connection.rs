@@ -267,6 +267,12 @@ impl Handler for Connection {
         if writable { self.look_again(cx) } else { Ok(()) }
     }
 
+    /// No answer can come any more, so a drain has nothing to wait for.
+    fn on_input_closed(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        cx.close_with(CloseReason::PeerClosed);
+        Ok(())
+    }
+
     fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.keepalive.check(cx);
         Ok(())
