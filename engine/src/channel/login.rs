@@ -129,8 +129,9 @@ impl Probation for Channel {
         let Ok(mut locked) = self.lock() else { return false };
         // Work that has just ended may have left its result in the mail.
         let is_at_work = has_queued_messages || locked.state.holds > 0 || locked.state.mail.is_some();
+        let is_too_late = locked.state.phase >= Phase::Closing;
         let Some(limit) = locked.state.frame_limit() else { return true };
-        if !is_at_work {
+        if !is_at_work || is_too_late {
             return false;
         }
         let wait = limit.next_wait;

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::options::{Options, options};
-use crate::{Context, Handler, Interests, Message, MessageKind, Result};
+use crate::{Context, Handler, Interests, MemoryCharge, Message, MessageKind, Result};
 
 /// What a write counts as at least, so that empty ones are bounded too.
 const SMALLEST_SIZE: usize = size_of::<(u32, MessageKind)>();
+
+/// A smaller batch is not worth a charge to the memory budget.
+const CHARGED_FROM: usize = 16 << 10;
 
 options! {
     /// The options of [`Batching`].
@@ -42,6 +45,7 @@ struct Batch {
     bytes: Vec<u8>,
     writes: Vec<(u32, MessageKind)>,
     size: usize,
+    charge: MemoryCharge,
 }
 
 impl Batching {
@@ -56,6 +60,7 @@ impl Batching {
 
     fn send(&mut self, cx: &mut Context<'_>) -> Result<()> {
         let Some(mut batch) = self.batch.take() else { return Ok(()) };
+        batch.charge = MemoryCharge::default();
         let mut rest = &batch.bytes[..];
         for (len, kind) in batch.writes.drain(..) {
             let message = Message::from(rest.split_off(..len as usize).unwrap_or_default());
@@ -72,8 +77,9 @@ impl Batch {
     fn begin(cx: &mut Context<'_>, delay: Duration) -> Box<Self> {
         cx.wake_after(delay);
         let (due, spare) = (cx.now() + delay, SPARE.try_with(Cell::take).ok().flatten());
-        let mut batch =
-            spare.unwrap_or_else(|| Box::new(Self { due, bytes: Vec::new(), writes: Vec::new(), size: 0 }));
+        let mut batch = spare.unwrap_or_else(|| {
+            Box::new(Self { due, bytes: vec![], writes: vec![], size: 0, charge: MemoryCharge::default() })
+        });
         (batch.due, batch.size) = (due, 0);
         batch
     }
@@ -117,6 +123,9 @@ impl Handler for Batching {
         batch.bytes.extend_from_slice(bytes);
         batch.writes.push((bytes.len() as u32, message.kind()));
         batch.size = size;
+        if size >= CHARGED_FROM {
+            batch.charge.set(cx.channel(), size);
+        }
         Ok(())
     }
 

@@ -215,9 +215,10 @@ impl Lane {
                 }
                 Some(Entry::Inline(..) | Entry::Kept(_)) => match self.fate(state) {
                     Fate::Dropped => return Step::Discard(self.take_messages(state)),
+                    // A permit that came during a wait for the peer would stay here for as long.
+                    _ if state.awaits_permit => {}
                     Fate::Delayed if state.window.len() == 0 => return Step::AwaitPeer,
                     Fate::Delivered if state.window.len() >= self.options.window => {}
-                    Fate::Delivered if state.awaits_permit => {}
                     Fate::Delivered if state.permit.is_none() && self.place.channel().has_quota() => {
                         state.awaits_permit = true;
                         return Step::AskQuotas;

@@ -58,6 +58,22 @@ impl Chain {
         self.discard_messages_from(first);
     }
 
+    /// Tells the handlers that have opened, and do not know yet, that the channel drains.
+    pub(crate) fn announce_draining(&mut self, wire: &mut Wire<'_>) {
+        for index in 0..self.stages.len() {
+            let stage = &mut self.stages[index];
+            if stage.wants(Interests::LIFECYCLE) && !stage.marks.contains(Marks::HEARD_DRAINING) {
+                stage.marks |= Marks::HEARD_DRAINING;
+                self.notify(wire, index, |handler, cx| handler.on_draining(cx));
+            }
+        }
+    }
+
+    /// Flushes the handlers that delay writes, whether or not they have opened.
+    pub(crate) fn flush_delayed(&mut self, wire: &mut Wire<'_>) {
+        Context::new(&mut self.stages, wire.reborrow(), HandlerId::TAIL, Phase::Outbound).flush_delayed();
+    }
+
     /// Tells one more handler, from tail to head, that the output is ending. Returns false once all know.
     pub(crate) fn announce_closing(&mut self, wire: &mut Wire<'_>) -> bool {
         let untold = self.stages.iter().rposition(|stage| {

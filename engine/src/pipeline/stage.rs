@@ -30,6 +30,7 @@ bitflags::bitflags! {
         const DORMANT = 1 << 4;
         /// Its messages are the ones that count as received.
         const LAST_DECODER = 1 << 5;
+        const HEARD_DRAINING = 1 << 6;
     }
 }
 

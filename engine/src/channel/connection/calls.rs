@@ -112,6 +112,7 @@ impl Visit<'_> {
             Call::QuotasChanged => self.change_quotas(),
             Call::Drain(order) => self.begin_draining(*order),
             Call::Flush => {
+                self.flush_unopened();
                 if !self.io.is(Flags::OUTPUT_ENDING | Flags::DROPS_WRITES) {
                     let (chain, mut wire) = self.wired();
                     chain.announce_outbound(&mut wire, |handler, cx| handler.on_flush(cx));

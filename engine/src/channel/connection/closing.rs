@@ -35,6 +35,7 @@ impl Io<'_> {
 
 impl Visit<'_> {
     pub(super) fn end_output(&mut self) {
+        self.flush_unopened();
         self.io.link.flags |= Flags::WANTS_FIN;
         self.advance_ending();
         self.io.channel.fail_senders();

@@ -6,7 +6,7 @@ use super::Visit;
 use super::link::Flags;
 use crate::channel::Drain;
 use crate::log;
-use crate::pipeline::{Interests, Signals};
+use crate::pipeline::Signals;
 
 pub(super) struct Draining {
     pub(super) order: Drain,
@@ -25,9 +25,15 @@ impl Visit<'_> {
             return draining.order.merge(order);
         }
         self.io.link.rare().draining = Some(Box::new(Draining { order, is_working: true }));
-        if !self.io.is(Flags::WANTS_CLOSE) {
+        self.announce_draining();
+    }
+
+    /// Handlers that wait for a handshake hear of a drain when they have opened.
+    pub(super) fn announce_draining(&mut self) {
+        let has_begun = self.io.link.rare.as_ref().is_some_and(|rare| rare.draining.is_some());
+        if has_begun && self.io.is(Flags::OPENED) && !self.io.is(Flags::WANTS_CLOSE) {
             let (chain, mut wire) = self.wired();
-            chain.announce(&mut wire, Interests::LIFECYCLE, |handler, cx| handler.on_draining(cx));
+            chain.announce_draining(&mut wire);
         }
     }
 

@@ -101,6 +101,7 @@ impl Visit<'_> {
     fn open_behind(&mut self, HalfOpened { at, events }: HalfOpened) {
         let (chain, mut wire) = self.wired();
         let waits_for = chain.announce_open(&mut wire, at);
+        self.announce_draining();
         let (channel, link) = (self.io.channel, &mut *self.io.link);
         link.flags.set(Flags::HALF_OPENED, waits_for.is_some());
         if let Some(at) = waits_for {
@@ -117,6 +118,14 @@ impl Visit<'_> {
         }
         if let Some(opening) = link.rare.as_mut().and_then(|rare| rare.opening.take()) {
             opening.complete(Ok(channel.clone()));
+        }
+    }
+
+    /// Handlers that have not opened hear of no flush or close, and may be holding writes back all the same.
+    pub(super) fn flush_unopened(&mut self) {
+        if self.io.is(Flags::HALF_OPENED) && !self.io.is(Flags::OUTPUT_ENDING | Flags::DROPS_WRITES) {
+            let (chain, mut wire) = self.wired();
+            chain.flush_delayed(&mut wire);
         }
     }
 
