@@ -34,7 +34,7 @@ def _escape(text: str) -> str:
 
 
 def _format_traceback(record: logging.LogRecord) -> bool:
-    """An exception may quote a peer. Its text is escaped, and no line of the traceback looks like a record."""
+    """An exception may quote a peer. Its text is escaped, and no line can pass for a record."""
     if record.exc_info and not record.exc_text:
         lines = []
         for part in traceback.format_exception(*record.exc_info):

@@ -8,6 +8,7 @@ import threading
 import urllib.request
 
 import pytest
+from aio_support import on_both_loops
 from support import (
     DEADLINE,
     HOST,
@@ -57,8 +58,8 @@ def test_a_record_has_fields_and_a_peer_cannot_forge_a_line_through_a_traceback(
 def test_a_flood_of_one_exception_is_counted_and_hides_no_other(caplog):
     with ferrule.Engine(loops=1) as engine:
         for _ in range(1000):
-            engine.next_loop().execute(lambda: 1 / 0)
-        engine.next_loop().execute(lambda: {}["rare"])
+            engine.next_loop().call_soon(lambda: 1 / 0)
+        engine.next_loop().call_soon(lambda: {}["rare"])
     raised = [record.exc_info[0] for record in caplog.records if record.exc_info]
     suppressed = sum(map(int, re.findall(r"lines suppressed: (\d+)", caplog.text)))
     assert suppressed > 0 and raised.count(ZeroDivisionError) + suppressed == 1000 and KeyError in raised
@@ -103,18 +104,19 @@ def test_a_handler_that_holds_the_gil_is_counted_and_reported(caplog):
     assert "so far, in handler Calls" in caplog.text and "has moved on" in caplog.text
 
 
+@on_both_loops
 async def test_a_hosted_engine_has_a_watchdog_only_if_it_asks(caplog):
     async with aio.host() as engine:
         assert engine.options.watchdog_threshold == 0
     async with aio.host(watchdog_threshold=0.1) as engine:
-        engine.next_loop().execute(wait_until, lambda: "the loop is blocked" in caplog.text)
+        engine.next_loop().call_soon(wait_until, lambda: "the loop is blocked" in caplog.text)
     assert ("wait_until at" in caplog.text) == HAS_GIL
 
 
 def test_an_exit_does_not_wait_for_a_stuck_handler_or_its_report():
     program = """
         engine = ferrule.Engine(watchdog_threshold=0.05, stop_timeout=0)
-        engine.next_loop().execute(lambda: [time.sleep(0.001) for _ in iter(int, 1)])
+        engine.next_loop().call_soon(lambda: [time.sleep(0.001) for _ in iter(int, 1)])
         wait_until(lambda: engine.snapshot().value("ferrule_loop_stalls_total"))
         sys.exit(3)
     """

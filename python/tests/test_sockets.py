@@ -85,7 +85,8 @@ def test_options_are_read_back_as_the_kernel_applied_them(engine):
     for applied in (listener.connection_options, channel.options):
         assert (applied.receive_buffer_size, applied.keepalive_idle) == (100_000, 5.0)
     assert repr(asked) == "ConnectionOptions(keepalive_idle=5.0, receive_buffer_size=50000)"
-    assert engine.options == ferrule.EngineOptions(loops=len(engine.loops), stop_timeout=1)
+    in_force = ferrule.EngineOptions(loops=len(engine.loops), stop_timeout=1, watchdog_threshold=1)
+    assert engine.options == in_force
 
 
 @pytest.mark.parametrize(

@@ -110,9 +110,9 @@ fn it_runs_by_default_but_not_on_a_callers_thread_and_ends_with_its_engine() {
 fn time_in_which_the_process_was_stopped_does_not_count() {
     let _alone = alone();
     let child = crate::guest::fork(|| {
-        let engine = Engine::start(watched(ms(1000))).unwrap();
-        // A shell stops this process in the middle of a turn, and the turn outlasts the next look.
-        let script = format!("kill -STOP {0}; sleep 1.5; kill -CONT {0}", std::process::id());
+        let engine = Engine::start(watched(ms(2000))).unwrap();
+        // A shell stops this process in a turn that the watchdog has seen, and that outlasts its next look.
+        let script = format!("sleep 0.55; kill -STOP {0}; sleep 2; kill -CONT {0}", std::process::id());
         let release = hold_up(engine.next_loop());
         assert!(std::process::Command::new("sh").args(["-c", &script]).status().unwrap().success());
         thread::sleep(ms(20));

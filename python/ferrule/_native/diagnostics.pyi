@@ -12,10 +12,10 @@ class _TraceKeywords(TypedDict, total=False):
 
 @final
 class Trace(Codec):
-    """Logs each event that passes its place, as a warning and without a rate limit. One serves many pipelines.
+    """Logs each event that passes its place, as a warning and without a rate limit.
 
-    It shows sizes and types. With `payloads` it also shows the first `max_payload` (256) bytes of each message
-    and the text of errors, which may hold secrets.
+    It shows sizes and types. With `payloads` it also shows the first `max_payload` (256) bytes of each
+    message and the text of errors, which may hold secrets. One serves many pipelines.
     """
 
     def __new__(cls, **options: Unpack[_TraceKeywords]) -> Self: ...
