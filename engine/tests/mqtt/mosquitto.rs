@@ -48,7 +48,7 @@ impl Broker {
         reserved.set_reuse_address(true).unwrap();
         let (port, settings) = (address.port(), settings.replace("HERE", directory.path().to_str().unwrap()));
         // Started by root, it would otherwise become a user who cannot read the files.
-        let text = format!("user root\nmax_queued_messages 0\nlistener {port} 127.0.0.1\n{settings}\n");
+        let text = format!("user root\nlistener {port} 127.0.0.1\n{settings}\n");
         std::fs::write(directory.path().join("conf"), text).unwrap();
         Some(Self {
             engine: Engine::start(loops(1)).unwrap(),
