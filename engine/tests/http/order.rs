@@ -122,6 +122,29 @@ fn a_close_answers_the_oldest_request_unless_its_response_has_begun() {
 }
 
 #[test]
+fn a_close_answers_the_oldest_request_while_another_thread_writes_earlier_responses() {
+    for _ in 0..50 {
+        let mut test = bare(ServerOptions { max_outstanding: 300, ..Default::default() });
+        test.receive(&get("/").repeat(300));
+        let mut requests = take_all(&mut test);
+        let (_failing, first, second) = (requests.pop(), requests.remove(0), requests.remove(0));
+        second.response(200).send("/").unwrap();
+        requests.into_iter().for_each(Kept::answer);
+        let writer = std::thread::spawn(|| first.answer());
+        while !second.is_writable() && !writer.is_finished() {
+            std::hint::spin_loop();
+        }
+        test.channel().raise(Error::handler("a worker failed")).unwrap();
+        test.run();
+        writer.join().unwrap();
+        let mut replies = replies(&mut test);
+        replies.dedup();
+        assert_eq!(replies, ["200 /", "500"]);
+        assert!(test.has_ended_output());
+    }
+}
+
+#[test]
 fn reading_pauses_while_too_many_requests_wait() {
     for most in [1, 4] {
         let mut test = bare(ServerOptions { max_outstanding: most, ..Default::default() });

@@ -41,6 +41,17 @@ fn outstanding_requests_are_answered_and_the_last_response_says_so() {
 }
 
 #[test]
+fn no_response_follows_one_that_ends_the_connection() {
+    let mut test = bare(Default::default());
+    test.receive(&[get("/a"), get("/b")].concat());
+    let (first, second) = (take(&mut test), take(&mut test));
+    drain(&mut test);
+    second.answer();
+    first.response(200).header("Connection", "close").send("last").unwrap();
+    assert_eq!((replies(&mut test), reason(&mut test)), (vec!["200 last".into()], "drained"));
+}
+
+#[test]
 fn a_body_in_progress_may_finish() {
     for stream_bodies in [false, true] {
         let mut test = bare(ServerOptions { stream_bodies, ..Default::default() });

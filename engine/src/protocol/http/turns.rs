@@ -6,7 +6,8 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use super::body::Length;
 use super::draft::Draft;
@@ -19,6 +20,9 @@ pub(super) const CONTINUE: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
 
 /// A streamed response that ignores backpressure before its turn may park this much.
 const MOST_PARKED: usize = 16 << 20;
+
+/// How long a close waits for a thread that is in the middle of a write.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 const LABEL: &str = "HTTP request";
 
@@ -36,6 +40,8 @@ pub(super) struct Turns {
     /// The log has said that a request of this connection was dropped.
     pub(super) has_warned: AtomicBool,
     state: Mutex<State>,
+    /// The writer has stopped, after a shut.
+    stopped: Condvar,
 }
 
 #[derive(Default)]
@@ -79,6 +85,7 @@ impl Turns {
             is_midway: false.into(),
             has_warned: false.into(),
             state: Mutex::default(),
+            stopped: Condvar::new(),
         }
     }
 
@@ -207,29 +214,41 @@ impl Turns {
         self.lock().map_or(0, |state| state.parked_bytes)
     }
 
-    /// Refuses all further output. Returns whether another response could follow what has been written.
-    pub(super) fn shut(&self) -> bool {
-        if self.channel().is_inherited() {
-            return false;
-        }
-        let text = format!("{} takes no more HTTP responses", self.channel());
-        let refusal = Error::new(ErrorKind::Closed, text);
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let ended =
-            std::mem::replace(&mut *state, State { refusal: Some(refusal.clone()), ..State::default() });
+    /// Refuses all further output.
+    pub(super) fn shut(&self) {
+        let Ok(mut state) = self.lock_even_if_shut() else { return };
+        let (refusal, is_writing) = (self.refusal(), state.is_writing);
+        let shut = State { refusal: Some(refusal.clone()), is_writing, ..State::default() };
+        let ended = std::mem::replace(&mut *state, shut);
         self.unlock(state);
         for (_, completer) in ended.slots.into_iter().filter_map(|slot| slot.room) {
             completer.complete(Err(refusal.clone()));
         }
-        !ended.is_writing && !self.is_midway.load(Ordering::Relaxed) && self.turn() <= self.last()
+    }
+
+    /// Once it is shut: whether another response could follow what has been written.
+    pub(super) fn is_between_responses(&self) -> bool {
+        let Ok(state) = self.lock_even_if_shut() else { return false };
+        // Only a writer knows how far it has come. Its next write is refused, so this is as short as a lock.
+        let is_undecided = |state: &mut State| state.is_writing && self.turn() < self.last();
+        let waited = self.stopped.wait_timeout_while(state, LONGEST_WAIT, is_undecided);
+        let (state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        !state.is_writing && !self.is_midway.load(Ordering::Relaxed) && self.turn() <= self.last()
+    }
+
+    fn refusal(&self) -> Error {
+        Error::new(ErrorKind::Closed, format!("{} takes no more HTTP responses", self.channel()))
     }
 
     fn lock(&self) -> Result<MutexGuard<'_, State>> {
+        self.lock_even_if_shut().and_then(|state| state.refusal.clone().map_or(Ok(state), Err))
+    }
+
+    fn lock_even_if_shut(&self) -> Result<MutexGuard<'_, State>> {
         if self.channel().is_inherited() {
             return Err(Error::new(ErrorKind::Forked, "this request was inherited through fork"));
         }
-        let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        state.refusal.clone().map_or(Ok(state), Err)
+        Ok(self.state.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn unlock(&self, state: MutexGuard<'_, State>) {
@@ -269,10 +288,12 @@ impl Turns {
         state.is_writing = true;
         self.unlock(state);
         let own = parts.iter().try_for_each(|part| self.write(&mut via, part));
-        let mut written = own.clone();
-        while let Some(parked) = self.go_on(written, &mut ending) {
+        let (mut written, mut rooms) = (own.clone(), Vec::new());
+        while let Some(parked) = self.go_on(written, &mut ending, &mut rooms) {
             written = parked.iter().try_for_each(|part| self.write(&mut via, &part.as_message()));
         }
+        // Not as the writer, since a close may be waiting for that and these can run a user's code.
+        rooms.into_iter().for_each(|completer| self.keep_when_writable(completer));
         own
     }
 
@@ -288,15 +309,29 @@ impl Turns {
 
     /// The writer's next step: carries out `ending`, and takes the next parked output and its ending.
     /// With none left it stops being the writer.
-    fn go_on(&self, written: Result<()>, ending: &mut Option<Ending>) -> Option<Vec<OwnedMessage>> {
+    fn go_on(
+        &self,
+        written: Result<()>,
+        ending: &mut Option<Ending>,
+        rooms: &mut Vec<Completer<()>>,
+    ) -> Option<Vec<OwnedMessage>> {
         let has_ended = written.is_ok() && ending.take().map(|ending| self.end(ending)).is_some();
-        let mut state = self.lock().ok()?;
+        let mut state = self.lock_even_if_shut().ok()?;
         let mut finished = None;
         if has_ended {
             finished = state.slots.pop_front();
             self.is_midway.store(false, Ordering::Relaxed);
             self.turn.store(self.turn() + 1, Ordering::Release);
         }
+        let written = match &state.refusal {
+            Some(refusal) => {
+                self.stopped.notify_all();
+                Err(refusal.clone())
+            }
+            // A draining channel is still open after its last response.
+            None if self.turn() > self.last() => Err(self.refusal()),
+            None => written,
+        };
         let (mut parked, mut room, mut guards) = (None, None, None);
         match state.slots.front_mut() {
             Some(slot) if written.is_ok() && (!slot.parked.is_empty() || slot.ending.is_some()) => {
@@ -318,9 +353,7 @@ impl Turns {
         }
         self.unlock(state);
         drop(guards);
-        for (_, completer) in room.into_iter().chain(finished.and_then(|slot| slot.room)) {
-            self.keep_when_writable(completer);
-        }
+        rooms.extend(room.into_iter().chain(finished.and_then(|slot| slot.room)).map(|it| it.1));
         parked
     }
 

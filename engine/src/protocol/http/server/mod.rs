@@ -242,7 +242,9 @@ impl Handler for Server {
     }
 
     fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        if self.turns.as_ref().is_some_and(|turns| turns.shut()) && self.is_owing() {
+        let Some(turns) = &self.turns else { return Ok(()) };
+        turns.shut();
+        if turns.is_between_responses() && self.is_owing() {
             let status = if cx.channel().is_draining() { 503 } else { 500 };
             cx.emit(closing_response(status, FAILED, false));
         }
@@ -250,7 +252,7 @@ impl Handler for Server {
     }
 
     fn on_removed(&mut self, _: &mut Context<'_>) -> Result<()> {
-        self.turns.as_ref().map(|turns| turns.shut());
+        self.turns.iter().for_each(|turns| turns.shut());
         Ok(())
     }
 }
