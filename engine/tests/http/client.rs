@@ -93,6 +93,14 @@ fn responses_are_the_same_at_every_split() {
 }
 
 #[test]
+fn a_response_has_at_most_a_thousand_headers() {
+    let mut test = connected(Default::default());
+    let reply = call(&mut test, "GET");
+    test.receive(format!("HTTP/1.1 204 No Content\r\n{}\r\n", "A: b\r\n".repeat(1001)).as_bytes());
+    assert_eq!(summary(&reply), "FrameTooLong");
+}
+
+#[test]
 fn a_bad_response_fails_its_request_and_closes() {
     for (response, kind) in [
         ("SSH-2.0-OpenSSH\r\n", "Protocol"),

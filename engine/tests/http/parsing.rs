@@ -220,12 +220,22 @@ fn slow_heads_and_small_chunks_cost_linear_time() {
     // Done again from the start for each piece, either would take hours.
     let started = Instant::now();
     let mut test = serving(ServerOptions { max_head: 4 * MIB, ..Default::default() }, describe());
-    let headers =
-        format!("{}Long: {}\r\nTransfer-Encoding: chunked", "A: b\r\n".repeat(200_000), "v".repeat(MIB));
+    let headers = format!("Long: {}\r\nTransfer-Encoding: chunked", "v".repeat(MIB));
     let request = post(&headers, &("1\r\nx\r\n".repeat(200_000) + "0\r\n\r\n"));
     request.chunks(61).for_each(|piece| test.receive(piece));
     assert_eq!(replies(&mut test), [format!("200 POST /p {}", "x".repeat(200_000))]);
+    post(&"A: b\r\n".repeat(200_000), "").chunks(61).for_each(|piece| test.receive(piece));
+    assert_eq!(replies(&mut test), ["431"]);
     assert!(started.elapsed() < PATIENCE);
+}
+
+#[test]
+fn a_head_has_at_most_a_thousand_headers() {
+    for (count, reply) in [(1000, "200 GET /"), (1001, "431")] {
+        let mut test = serving(Default::default(), describe());
+        test.receive(format!("GET / HTTP/1.0\n{}\n", "a:\n".repeat(count)).as_bytes());
+        assert_eq!(replies(&mut test), [reply]);
+    }
 }
 
 fn damaged() -> impl Strategy<Value = Vec<u8>> {

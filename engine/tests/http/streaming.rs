@@ -145,3 +145,15 @@ fn a_producer_hears_that_the_peer_has_gone() {
         assert_eq!([kind(request.write("a")), kind(request.send("a", PATIENCE))], [ErrorKind::Closed; 2]);
     }
 }
+
+#[test]
+fn an_offer_of_http_2_is_an_ordinary_request() {
+    let mut test = bare(streamed());
+    test.receive(&post(
+        "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk",
+        "",
+    ));
+    let request = take(&mut test);
+    assert!(!request.is_upgrade());
+    assert!(BodyEnd::is(&test.take_message().unwrap().as_message()));
+}

@@ -58,8 +58,8 @@ fn an_upgrade_waits_for_earlier_responses_and_http_goes_on_if_it_is_declined() {
 #[test]
 fn only_http_1_1_without_a_body_can_switch() {
     let mut test = bare(Default::default());
-    test.receive(&post("Connection: upgrade\r\nUpgrade: h2c\r\nContent-Length: 1", "x"));
-    test.receive(&post("Upgrade: h2c", ""));
+    test.receive(&post("Connection: upgrade\r\nUpgrade: lines\r\nContent-Length: 1", "x"));
+    test.receive(&post("Upgrade: lines", ""));
     test.receive(b"GET / HTTP/1.0\r\nConnection: upgrade\r\nUpgrade: lines\r\n\r\n");
     for request in [(); 3].map(|()| take(&mut test)) {
         assert_fails(switch(&request, None), ErrorKind::InvalidArgument, &["does not ask"]);

@@ -11,7 +11,7 @@ use super::draft::{Draft, Has};
 use super::framing::BodyWriter;
 use super::start_line::StatusLine;
 use super::syntax::{HOST, is_all};
-use super::{BodyEnd, ClientOptions, ClientResponse, Fault, head};
+use super::{BodyEnd, ClientOptions, ClientResponse, Fault, Headers, head};
 use crate::buffer::Buffer;
 use crate::options::{Options, invalid};
 use crate::{CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Message, Object, Result};
@@ -97,6 +97,7 @@ impl Client {
         let Some(head) = head::parse(input, cx.seen(), self.options().max_head, StatusLine::parse)? else {
             return Ok(0);
         };
+        Headers(&input[head.headers_at..head.size]).check_count()?;
         let StatusLine { status, is_http_1_0, .. } = head.start;
         let length = match status {
             101 if !call.has.contains(Has::UPGRADE) => {

@@ -2,9 +2,13 @@
 
 use std::fmt;
 
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 
+use super::Fault;
 use super::syntax::elements;
+
+/// A look-up reads the headers one by one, so copying them all by name takes the square of their number.
+const MOST_HEADERS: usize = 1000;
 
 /// The headers of a request or a response, in the order in which they came. Names match in any case.
 #[derive(Clone, Copy)]
@@ -42,6 +46,15 @@ impl<'a> Headers<'a> {
     /// Whether `token`, in any case, is among the [`elements`](Self::elements) of a header.
     pub fn has_token(self, name: &str, token: &str) -> bool {
         self.elements(name).any(|element| element.eq_ignore_ascii_case(token.as_bytes()))
+    }
+
+    #[inline(always)]
+    pub(super) fn check_count(self) -> Result<(), Fault> {
+        // The empty line counts too.
+        match self.0.len() > MOST_HEADERS && memchr_iter(b'\n', self.0).count() > MOST_HEADERS + 1 {
+            true => Err(Fault::new(431, "the head has more than 1,000 headers")),
+            false => Ok(()),
+        }
     }
 
     fn lines(self) -> impl Iterator<Item = &'a [u8]> {

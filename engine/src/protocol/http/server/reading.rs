@@ -9,7 +9,7 @@ use crate::protocol::http::body::{BodyReader, Length, TOO_LONG};
 use crate::protocol::http::head::{self, Head, Says};
 use crate::protocol::http::start_line::{RequestLine, Target};
 use crate::protocol::http::turns::{CONTINUE, Turns};
-use crate::protocol::http::{BodyEnd, Fault, Request};
+use crate::protocol::http::{BodyEnd, Fault, Headers, Request};
 use crate::{Context, Object, OwnedMessage};
 
 /// Reading pauses while outstanding requests, or responses that wait for their turn, hold this much.
@@ -66,9 +66,14 @@ impl Server {
             return self.wait_for_head(cx);
         };
         let (says, is_http_1_0) = (head.facts.says, head.start.is_http_1_0);
+        let headers = Headers(&input[head.headers_at..head.size]);
+        headers.check_count()?;
         let length = self.check(&head, input)?;
         let has_body = length != Length::Exactly(0);
-        let is_upgrade = says.contains(Says::UPGRADE | Says::CONNECTION_UPGRADE) && !is_http_1_0 && !has_body;
+        let is_upgrade = says.contains(Says::UPGRADE | Says::CONNECTION_UPGRADE)
+            && !is_http_1_0
+            && !has_body
+            && !offers_only_http_2(headers);
         if is_upgrade && is_owing {
             return Ok(self.wait_for(cx, self.passed));
         }
@@ -200,6 +205,12 @@ impl Server {
         };
         if used == 0 && cx.is_last_input() { Err(CUT_SHORT) } else { Ok(used) }
     }
+}
+
+/// Java's client adds this to everyday requests, whose handlers may be waiting for a `BodyEnd`.
+#[inline(never)]
+fn offers_only_http_2(headers: Headers<'_>) -> bool {
+    headers.elements("upgrade").all(|protocol| protocol.eq_ignore_ascii_case(b"h2c"))
 }
 
 #[inline(never)]
