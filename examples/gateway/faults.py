@@ -32,12 +32,12 @@ def break_things(cluster: Cluster, stations: list[Station], broker_signal: signa
     cluster.processes["broker"].send_signal(signal.SIGCONT)
     wait_until("all have moved", lambda: all(it.online and it.node == cluster.nodes[1] for it in stations))
 
-    say("SIGKILL for billing, so that acknowledged records gather in the broker")
+    say("SIGKILL for Redis, and for billing, so that acknowledged records gather in the broker")
+    cluster.stop("redis", signal.SIGKILL)
     cluster.stop("billing", signal.SIGKILL)
     time.sleep(3)
-    say(f"{broker_signal.name} for the broker, and SIGKILL for Redis")
+    say(f"{broker_signal.name} for the broker")
     cluster.stop("broker", broker_signal)
-    cluster.stop("redis", signal.SIGKILL)
     time.sleep(3)
     say("all three start again")
     cluster.start_broker()
@@ -82,9 +82,7 @@ def main() -> None:
 
         silent = orders.give("stop", (it.name for it in stations), cluster.mqtt_url, cluster.redis_url)
         reached = sum(not it.is_charging and it.name not in silent for it in moved)
-        say(
-            f"the order to stop reached {reached} of {len(moved)} that moved; {len(silent)} were silent"
-        )
+        say(f"the order to stop reached {reached} of {len(moved)} that moved; {len(silent)} were silent")
         if silent or not moved or reached != len(moved):
             sys.exit("FAILED")
         wait_until("all is acknowledged", lambda: not any(it.unacknowledged for it in stations))
