@@ -16,9 +16,12 @@ public:
     /// The sum of the metric's series that have all these labels. A histogram gives its count.
     double value(std::string_view name, std::initializer_list<ferrule_label> labels = {}) const {
         auto text = detail::terminated(name);
-        return detail::fetch<double>(ferrule_snapshot_value, raw(), text.c_str(), labels.begin(), labels.size());
+        return detail::fetch<double>(ferrule_snapshot_value, raw(), text.c_str(), labels.begin(),
+                                     labels.size());
     }
-    ferrule_totals totals() const { return detail::fetch_sized<ferrule_totals>(ferrule_snapshot_totals, raw()); }
+    ferrule_totals totals() const {
+        return detail::fetch_sized<ferrule_totals>(ferrule_snapshot_totals, raw());
+    }
     std::string to_prometheus() const { return detail::fetch_text(ferrule_snapshot_to_prometheus, raw()); }
     std::string to_json() const { return detail::fetch_text(ferrule_snapshot_to_json, raw()); }
 };
@@ -27,7 +30,8 @@ inline Snapshot Engine::snapshot() const {
     return Snapshot(detail::fetch<ferrule_snapshot>(ferrule_engine_snapshot, raw()));
 }
 
-inline std::vector<ferrule_channel_info> Engine::inspect_channels(ferrule_channel_order order, size_t limit) const {
+inline std::vector<ferrule_channel_info> Engine::inspect_channels(ferrule_channel_order order,
+                                                                  size_t limit) const {
     detail::Gathered<ferrule_channel_info> all;
     auto add = [](const ferrule_channel_info *it, void *to) { static_cast<decltype(all) *>(to)->add(*it); };
     check(ferrule_engine_inspect_channels(raw(), order, limit, add, &all));

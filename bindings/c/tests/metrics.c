@@ -21,7 +21,7 @@ static void a_snapshot_outlives_its_engine(void) {
     CHECK(value == 5);
     FAILS(NOT_FOUND, ferrule_snapshot_value(snapshot, "nothing", NULL, 0, &value));
     FAILS(INVALID_ARGUMENT, ferrule_snapshot_value(snapshot, "ferrule_phase", labels, 1, &value));
-    FAILS(INVALID_ARGUMENT, ferrule_snapshot_value(snapshot, "ferrule_channels_closed_total", labels, 3, &value));
+    FAILS(INVALID_ARGUMENT, ferrule_snapshot_value(snapshot, "ferrule_phase", labels + 2, 1, &value));
     FAILS(INVALID_ARGUMENT, ferrule_snapshot_value(snapshot, "ferrule_phase", NULL, 1, &value));
 
     ferrule_totals totals;

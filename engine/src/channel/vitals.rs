@@ -105,7 +105,7 @@ pub(super) fn in_age_units(time: Duration) -> u32 {
 
 impl Channel {
     /// From now on, counts the inbound messages that each handler gets, for [`inspect`](Self::inspect).
-    /// A decoder's messages are pieces of its input. It costs this channel some 40 ns for each.
+    /// A decoder's messages are pieces of its input. Only this channel pays for the counting.
     pub fn count_messages(&self) -> Result<()> {
         let mut locked = self.lock_before(Phase::Closed)?;
         if !self.0.signals.any(Signals::COUNTING) {
