@@ -241,3 +241,37 @@ fn a_bad_message_is_refused_at_the_call() {
     assert_fails(client.publish(&misplaced), ErrorKind::InvalidArgument, &["session_expiry"]);
     assert_eq!(client.stats().unwrap(), ClientStats::default());
 }
+
+#[test]
+fn a_pubrec_from_the_connection_before_releases_nothing_that_is_then_repeated() {
+    let script = Script::new();
+    let client = script.client(persistent());
+    let published = publish(&client, "once", 2);
+    script.accept(false).expect(&["once 1"]);
+    let mut peer = script.answer(&[conn_ack(true, &[]), bytes(Packet::PubRec(Ack::new(1)))].concat());
+    peer.expect(&["once 1 again"]);
+    peer.ack(Packet::PubRec, 1);
+    peer.expect(&["PUBREL 1"]);
+    peer.ack(Packet::PubComp, 1);
+    published.wait(PATIENCE).unwrap();
+}
+
+#[test]
+fn what_would_end_every_connection_is_refused_at_the_call() {
+    let script = Script::new();
+    let client = script.client(Default::default());
+    for (id, value) in [
+        (PropertyId::USER_PROPERTY, PropertyValue::Pair("note", "two\nlines")),
+        (PropertyId::USER_PROPERTY, PropertyValue::Pair("\u{FFFF}", "")),
+        (PropertyId::CONTENT_TYPE, PropertyValue::Text("text/plain\r")),
+        (PropertyId::PAYLOAD_FORMAT, PropertyValue::Number(1)),
+    ] {
+        let mut list = Vec::new();
+        id.append(&mut list, value).unwrap();
+        let properties = Properties::new(&list).unwrap();
+        let message = Publish { properties, ..Publish::new("t", b"\xff", QOS[1]) };
+        assert_eq!(kind(client.publish(&message)), ErrorKind::InvalidArgument);
+    }
+    let shared = Subscription { no_local: true, ..Subscription::new("$share/all/t", QOS[1]) };
+    assert_eq!(kind(client.subscribe(shared)), ErrorKind::InvalidArgument);
+}

@@ -127,3 +127,39 @@ fn the_callbacks_are_dropped_before_closed_ends() {
         [ErrorKind::Closed, ErrorKind::NotSent]
     );
 }
+
+#[test]
+fn a_session_that_began_without_an_answer_gets_the_subscriptions() {
+    let script = Script::new();
+    let client = script.client(persistent());
+    let subscribed = client.subscribe(Subscription::new("kept", QOS[1])).unwrap();
+    let mut peer = script.accept(false);
+    peer.confirm("SUBSCRIBE kept", 1);
+    subscribed.wait(PATIENCE).unwrap();
+    drop(peer);
+
+    drop(script.answer(&[]));
+    let mut peer = script.accept(true);
+    peer.confirm("SUBSCRIBE kept", 1);
+    peer.expect_nothing();
+    drop(peer);
+    script.accept(true).expect_nothing();
+}
+
+#[test]
+fn any_number_of_subscriptions_are_made_again_before_a_publish() {
+    let script = Script::new();
+    let client = script.client(Default::default());
+    let filters: Vec<_> = (100..400).map(|it| it.to_string()).collect();
+    filters.iter().for_each(|it| _ = client.subscribe(Subscription::new(it, QOS[1])).unwrap());
+    let mut peer = script.accept(false);
+    filters.iter().for_each(|it| peer.confirm(&format!("SUBSCRIBE {it}"), 1));
+    peer.expect_nothing();
+    publish(&client, "request", 1);
+    peer.expect(&["request 1"]);
+    drop(peer);
+
+    let mut peer = script.accept(false);
+    filters.iter().rev().for_each(|it| peer.confirm(&format!("SUBSCRIBE {it}"), 1));
+    peer.expect(&["request 1 again"]);
+}

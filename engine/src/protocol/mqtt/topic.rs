@@ -19,6 +19,10 @@ fn check_text(what: &str, text: &str) -> Result<()> {
     if !(1..=usize::from(u16::MAX)).contains(&text.len()) {
         return Err(invalid(format!("{what} has from 1 to 65535 bytes, not {}", text.len())));
     }
+    check_characters(what, text)
+}
+
+pub(super) fn check_characters(what: &str, text: &str) -> Result<()> {
     match text.chars().find(|it| is_unwelcome(*it)) {
         Some(found) => Err(invalid(format!("{what} cannot hold {found:?}; see escape_level"))),
         None => Ok(()),

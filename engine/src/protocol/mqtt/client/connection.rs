@@ -51,8 +51,10 @@ impl Connection {
         self.client.with_session(|session, later| {
             session.is_accepted = true;
             session.outbound.connect(Limits::new(options, stated), session_present, later);
-            if !session_present {
+            if !session_present || session.is_in_doubt {
                 session.subscriptions.renew();
+            }
+            if !session_present {
                 session.inbound.lose_session();
             }
             session.ready.keep(later);
@@ -181,7 +183,9 @@ impl Connection {
                 batch.append(&mut session.inbound.acks);
                 if is_writable && session.is_accepted {
                     session.subscriptions.take(batch);
-                    session.outbound.take(batch, &mut unwritten, later);
+                    if !session.subscriptions.is_renewing() {
+                        session.outbound.take(batch, &mut unwritten, later);
+                    }
                     session.offer_room(self.client.options(), later);
                 }
                 if batch.len() >= BATCH && round == MOST_BATCHES {

@@ -50,7 +50,7 @@ struct Shared {
     closed: (Promise<()>, Completer<()>),
 }
 
-/// A broker ends the connection on a property that is out of place, and would do so at each repeat.
+/// A broker ends the connection on a property that is out of place or unsound, and would do so at each repeat.
 #[inline]
 fn check_properties(message: &Publish<'_>, options: &ClientOptions, also: &[PropertyId]) -> Result<()> {
     use PropertyId as Id;
@@ -59,6 +59,13 @@ fn check_properties(message: &Publish<'_>, options: &ClientOptions, also: &[Prop
     message.properties.iter().try_for_each(|property| match property {
         _ if !options.mqtt5 => Err(invalid("MQTT 3.1.1 has no properties")),
         (Id::RESPONSE_TOPIC, PropertyValue::Text(topic)) => topic::check_name(topic),
+        (Id::CONTENT_TYPE, PropertyValue::Text(text)) => topic::check_characters("a content type", text),
+        (_, PropertyValue::Pair(name, text)) => {
+            [name, text].iter().try_for_each(|it| topic::check_characters("a user property", it))
+        }
+        (Id::PAYLOAD_FORMAT, PropertyValue::Number(1)) if str::from_utf8(message.payload).is_err() => {
+            Err(invalid("a payload whose payload_format is 1 has to be UTF-8"))
+        }
         (id, _) if OF_MESSAGES.contains(&id) || also.contains(&id) => Ok(()),
         (id, _) => {
             Err(invalid(format!("a client cannot send the property {}", id.name().unwrap_or_default())))

@@ -202,6 +202,10 @@ impl Outbound {
                 let entry = self.in_flight.remove(at);
                 entry.into_iter().for_each(|it| self.refuse(it, &Reason(ack.code, ack.properties), later));
             }
+            // It is about to be repeated, and after a PUBREL the broker would take that for a new message.
+            None if self.waiting.iter().take_while(|it| it.id != 0).any(|it| it.id == ack.id) => {
+                return false;
+            }
             None => {}
         }
         ack.code < FAILURE

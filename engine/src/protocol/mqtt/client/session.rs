@@ -80,6 +80,8 @@ pub(super) struct Session {
     /// That of the current attempt.
     pub(super) channel: Option<Channel>,
     pub(super) is_accepted: bool,
+    /// The last CONNECT may have begun a new session unnoticed, which the next would find present.
+    pub(super) is_in_doubt: bool,
     /// The connection is sure to look at the session again.
     pub(super) is_nudged: bool,
     pub(super) is_paused: bool,
@@ -146,6 +148,7 @@ impl Session {
     }
 
     pub(super) fn disconnect(&mut self) {
+        self.is_in_doubt = !self.is_accepted;
         (self.is_accepted, self.is_nudged, self.is_paused) = (false, false, false);
         self.outbound.disconnect();
         self.inbound.disconnect();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::outbound::{BATCH, LAST_PUBLISH_ID};
 use super::session::Later;
+use crate::options::invalid;
 use crate::protocol::mqtt::reason::{FAILURE, Reason};
 use crate::protocol::mqtt::{Packet, Properties, Subscription, Version};
 use crate::{Completer, Error, ErrorKind, Result};
@@ -23,6 +24,10 @@ pub(super) struct Change {
 
 impl Change {
     pub(super) fn subscribe(subscription: Subscription<'_>, version: Version) -> Result<Self> {
+        // A broker ends the connection on it, and would do so at each repeat.
+        if subscription.no_local && subscription.filter.starts_with("$share/") {
+            return Err(invalid("a shared subscription cannot have no_local"));
+        }
         let (subscriptions, properties) = (vec![subscription], Properties::default());
         let packet = Packet::Subscribe { id: 1, subscriptions, properties }.to_bytes(version)?;
         Ok(Self { filter: subscription.filter.into(), packet, is_subscribe: true, id: 0, completer: None })
@@ -108,6 +113,10 @@ impl Subscriptions {
                 Error::new(kind, "the MQTT client closed before the broker answered"),
             );
         }
+    }
+
+    pub(super) fn is_renewing(&self) -> bool {
+        self.waiting.front().is_some_and(|it| it.completer.is_none())
     }
 
     pub(super) fn awaits_answer(&self) -> bool {
