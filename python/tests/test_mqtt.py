@@ -249,6 +249,34 @@ async def test_an_async_handler_is_acknowledged_when_it_has_finished(url):
         assert begun == [b"a", b"b"]
 
 
+@pytest.mark.parametrize("has_handler", [True, False])
+def test_a_full_inbox_does_not_starve_other_tasks(engine, url, has_handler):
+    handled = []
+
+    async def handle(_client, message):
+        handled.append(message)
+
+    async def pull(client):
+        async for message in client:
+            handled.append(message)
+
+    async def main():
+        async with mqtt.Client(engine, url, on_message=handle if has_handler else None) as client:
+            # Blocking calls, so that the inbox fills before any task runs.
+            client.subscribe("t", 1).wait(DEADLINE)
+            for _ in range(600):
+                client.publish("t", b"")
+            client.publish("t", b"", 1)
+            wait_until(lambda: client.stats.unacknowledged == 1)
+            pulling = [] if has_handler else [asyncio.create_task(pull(client))]
+            await asyncio.sleep(0)
+            assert 0 < len(handled) < 600
+            await until(lambda: len(handled) == 601)
+        await asyncio.gather(*pulling)
+
+    asyncio.run(main())
+
+
 def test_packets_keep_their_fields_through_the_engine():
     extra = {"reason_string": "r", "subscription_id": [1, 300]}
     will = mqtt.Publish("w", b"x", 1, True, properties={"will_delay": 5})

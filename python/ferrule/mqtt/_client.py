@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 _HANDLER_PATIENCE = 10.0
 """How long the end of an `async with` block waits for a running `on_message`."""
 
+_MOST_IN_A_ROW = 256
+"""After so many messages the other tasks get a turn, since an engine's thread can keep the inbox full."""
+
 
 @dataclass(frozen=True, slots=True)
 class Stats:
@@ -55,6 +58,7 @@ class Client(BaseClient):
         self._acks_itself = not options.get("manual_ack")
         self._worker: asyncio.Task[None] | None = None
         self._is_handling = self._is_leaving = False
+        self._in_a_row = 0
         self._taken: tuple[Message, object] | None = None
         handler: Any = options.get("on_message")
         if _is_async(options.get("on_state")):
@@ -88,15 +92,28 @@ class Client(BaseClient):
 
     async def receive_async(self) -> Message:
         """Like `receive`, for a coroutine. Cancelling loses no message."""
+        self._in_a_row += 1
+        if self._in_a_row > _MOST_IN_A_ROW:
+            await self._give_way()
         while (message := self.try_receive()) is None:
             await self.readable()
         if message.qos and self._acks_itself:
             self._taken = (message, _current_task())
         return message
 
+    async def _give_way(self) -> None:
+        import asyncio
+
+        self._in_a_row = 0
+        await asyncio.sleep(0)
+
     async def _work(self, handler: Callable[[Client, Message], Awaitable[object]]) -> None:
         with contextlib.suppress(ClosedError):
             while not self._is_leaving:
+                self._in_a_row += 1
+                if self._in_a_row > _MOST_IN_A_ROW:
+                    await self._give_way()
+                    continue
                 if (message := self.try_receive()) is None:
                     await self.readable()
                     continue
