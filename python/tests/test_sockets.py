@@ -94,7 +94,7 @@ def test_options_are_read_back_as_the_kernel_applied_them(engine):
     [
         (lambda _: ferrule.Engine(loops=0), ValueError, "loops must be an integer from 1 to 1024"),
         (lambda _: ferrule.Engine(lops=1), ValueError, "no option lops"),
-        (lambda _: ferrule.Engine(loops=[1]), TypeError, "option loops"),
+        (lambda _: ferrule.Engine(loops=object()), TypeError, "option loops"),
         (lambda _: ferrule.ListenerOptions(no_delay=True), ValueError, "no option no_delay"),
         (lambda _: ferrule.ConnectionOptions(low_water_mark=1 << 30), ValueError, "high_water_mark"),
         (lambda _: codecs.LengthField(width=9), ValueError, "width must be an integer from 1 to 8"),

@@ -101,6 +101,20 @@ fn malformed_heads_are_refused() {
 }
 
 #[test]
+fn only_whole_line_endings_may_come_before_a_request() {
+    assert_refused("\rGET / HTTP/1.1\r\nHost: h\r\n\r\n", "400");
+}
+
+#[test]
+fn a_path_has_one_leading_slash() {
+    for target in ["/etc//passwd", "///etc//passwd", "/%2Fetc//passwd"] {
+        let mut test = bare(Default::default());
+        test.receive(&get(target));
+        assert_eq!(take(&mut test).path(), "/etc//passwd");
+    }
+}
+
+#[test]
 fn ambiguous_framing_is_refused() {
     for headers in [
         "Content-Length: 5\r\nTransfer-Encoding: chunked",

@@ -157,3 +157,10 @@ fn an_offer_of_http_2_is_an_ordinary_request() {
     assert!(!request.is_upgrade());
     assert!(BodyEnd::is(&test.take_message().unwrap().as_message()));
 }
+
+#[test]
+fn an_offer_of_tls_is_an_ordinary_request() {
+    let mut test = bare(streamed());
+    test.receive(&post("Connection: Upgrade\r\nUpgrade: TLS/1.2", ""));
+    assert!(!take(&mut test).is_upgrade());
+}

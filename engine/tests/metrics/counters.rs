@@ -39,7 +39,7 @@ fn counters_add_up_under_load() {
         let mut stream = dial(address);
         input.chunks(37 + 97 * number).for_each(|piece| stream.write_all(piece).unwrap());
         assert_eq!(read_exactly(&mut stream, 14 * ROUNDS), b"one\ntwo\nthree\n".repeat(ROUNDS));
-        (number % 4 == 0).then_some(stream)
+        (number.is_multiple_of(4)).then_some(stream)
     };
     let _kept: Vec<_> = thread::scope(|scope| {
         let clients: Vec<_> = (0..CLIENTS)

@@ -32,7 +32,7 @@ fn edited(from: &str, to: &str) -> Vec<u8> {
 
 fn waiting() -> (Server, mpsc::Receiver<Handshake>) {
     let (ask, asked) = mpsc::channel();
-    (usual().authenticate(move |handshake| Ok(ask.send(handshake.clone()).unwrap())), asked)
+    (usual().authenticate(move |handshake| ask.send(handshake.clone()).map_err(Error::handler)), asked)
 }
 
 fn pages() -> impl Handler {

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @contextlib.contextmanager
 def connect(
-    url: str, /, timeout: float | None = 30.0, **options: Unpack[_ClientKeywords]
+    url: str, timeout: float | None = 30.0, **options: Unpack[_ClientKeywords]
 ) -> Iterator[Client]:
     """For `with`: a `Client` on an engine of its own, with one thread.
 
@@ -34,7 +34,7 @@ def connect(
 
 @contextlib.asynccontextmanager
 async def connect_async(
-    url: str, /, timeout: float | None = 30.0, **options: Unpack[_ClientKeywords]
+    url: str, timeout: float | None = 30.0, **options: Unpack[_ClientKeywords]
 ) -> AsyncIterator[Client]:
     """Like `connect`, for `async with`. It shares the engine of `ferrule.aio.connect` on the running loop."""
     import asyncio

@@ -29,7 +29,7 @@ impl RequestLine {
         if target.is_empty() || classes & TARGET == 0 {
             return Err(MALFORMED);
         }
-        let is_plain = classes & PLAIN_PATH != 0 && target[0] == b'/';
+        let is_plain = classes & PLAIN_PATH != 0 && target[0] == b'/' && target.get(1) != Some(&b'/');
         Ok(Self { method_end, target_end: front.len(), is_http_1_0: is_http_1_0(version)?, is_plain })
     }
 
@@ -74,14 +74,15 @@ impl<'a> Target<'a> {
         Self { authority: Some(authority), path: if path.is_empty() { b"/" } else { path }, query }
     }
 
-    /// Appends the decoded path to `path`. It is safe to join to a directory: clients resolve `..`
-    /// themselves, so one that arrives is refused.
+    /// Puts the decoded path into the empty `path`. Without its one leading slash it is safe to join to a
+    /// directory: clients resolve `..` themselves, so one that arrives is refused.
     pub(super) fn decode_path(&self, method: &[u8], path: &mut String) -> Result<(), Fault> {
         let is_path = self.path.starts_with(b"/") || self.path == b"*" && method == b"OPTIONS";
         if !is_path || self.authority.is_some_and(|it| it.is_empty() || !is_all(HOST, it)) {
             return Err(Fault::malformed("the target is not a path or an HTTP URL"));
         }
         path.push_str(&percent_decode(self.path).decode_utf8_lossy());
+        path.drain(..(path.len() - path.trim_start_matches('/').len()).saturating_sub(1));
         if path.contains('\0') || path.split('/').any(|segment| segment == "..") {
             return Err(Fault::malformed("the path has a NUL or a .. segment"));
         }

@@ -58,9 +58,12 @@ impl Server {
                 return Ok(self.wait_for(cx, turn));
             }
         }
-        if let [b'\r' | b'\n', ..] = input {
-            // Some clients send an empty line after a body.
-            return Ok(input.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count());
+        // Some clients send an empty line after a body.
+        match input {
+            [b'\n', ..] => return Ok(1),
+            [b'\r', b'\n', ..] => return Ok(2),
+            [b'\r'] if !cx.is_last_input() => return Ok(0),
+            _ => {}
         }
         let Some(head) = head::parse(input, cx.seen(), self.options.max_head, RequestLine::parse)? else {
             return self.wait_for_head(cx);
@@ -73,7 +76,7 @@ impl Server {
         let is_upgrade = says.contains(Says::UPGRADE | Says::CONNECTION_UPGRADE)
             && !is_http_1_0
             && !has_body
-            && !offers_only_http_2(headers);
+            && !is_routine_offer(headers);
         if is_upgrade && is_owing {
             return Ok(self.wait_for(cx, self.passed));
         }
@@ -207,10 +210,11 @@ impl Server {
     }
 }
 
-/// Java's client adds this to everyday requests, whose handlers may be waiting for a `BodyEnd`.
+/// Java's and Apache's clients add these to everyday requests, whose handlers may be waiting for a `BodyEnd`.
 #[inline(never)]
-fn offers_only_http_2(headers: Headers<'_>) -> bool {
-    headers.elements("upgrade").all(|protocol| protocol.eq_ignore_ascii_case(b"h2c"))
+fn is_routine_offer(headers: Headers<'_>) -> bool {
+    let is_tls = |protocol: &[u8]| protocol.get(..4).is_some_and(|name| name.eq_ignore_ascii_case(b"tls/"));
+    headers.elements("upgrade").all(|protocol| protocol.eq_ignore_ascii_case(b"h2c") || is_tls(protocol))
 }
 
 #[inline(never)]
