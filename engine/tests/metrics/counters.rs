@@ -104,7 +104,7 @@ fn a_write_counts_once_wherever_it_comes_from() {
     let release = hold_up(&engine.loops()[0]);
     ends[0].1.write("x").unwrap();
     ends[1].1.write_with_promise("x").unwrap();
-    (0..10).for_each(|_| _ = group.broadcast("y").unwrap());
+    (0..10).for_each(|_| group.broadcast("y").unwrap());
     drop(release);
     ends.iter_mut().for_each(|(peer, _)| _ = read_exactly(peer, 22));
     reaches(engine, "written_messages_total", 22);

@@ -156,9 +156,10 @@ fn unfinished_frames_show_in_the_snapshot() {
 #[test]
 fn messages_are_counted_for_each_handler_on_request() {
     let only_long = on_message(|cx, line| {
-        Ok(if line.bytes().len() > 1 {
-            cx.pass(line)
-        })
+        if line.bytes().len() > 1 {
+            cx.pass(line);
+        }
+        Ok(())
     });
     let mut test = test_channel!(Lines::default(), only_long, echo(), echo());
     let counts = |test: &TestChannel| {

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def connect(
-    url: str, timeout: float | None = 30.0, **options: Unpack[_ClientKeywords]
-) -> Iterator[Client]:
+def connect(url: str, timeout: float | None = 30.0, **options: Unpack[_ClientKeywords]) -> Iterator[Client]:
     """For `with`: a `Client` on an engine of its own, with one thread.
 
     It tries to connect for `timeout` seconds, and raises at once if the broker or TLS refuses.
