@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{Kind, Level, Line, LoopId};
+use super::{IS_QUIET, Kind, Level, Line, LoopId};
 use crate::sys::fork::PerProcess;
 
 /// How many lines of a kind pass at once, and how soon each further one does.
@@ -69,10 +69,10 @@ pub(super) fn admit(line: &Line<'_>, text: &str) -> bool {
     false
 }
 
-/// Whether a summary is owed.
+/// Whether a summary is owed that this thread may write.
 #[inline]
 pub(crate) fn has_suppressed() -> bool {
-    HAS_SUPPRESSED.load(Ordering::Relaxed)
+    HAS_SUPPRESSED.load(Ordering::Relaxed) && !IS_QUIET.get()
 }
 
 /// Logs the summaries that are due.

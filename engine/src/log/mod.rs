@@ -4,6 +4,7 @@ mod limit;
 mod line;
 mod origin;
 
+use std::cell::Cell;
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
@@ -49,6 +50,16 @@ pub type Sink = Arc<dyn Fn(&Record<'_>) + Send + Sync>;
 
 static SINK: Heritable<(Level, Sink)> = Heritable::new();
 
+thread_local! {
+    static IS_QUIET: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For a thread that must not wait for the host's logger: it logs only errors, and leaves summaries to others.
+#[cfg(feature = "http")]
+pub(crate) fn keep_quiet(is_quiet: bool) {
+    IS_QUIET.set(is_quiet);
+}
+
 /// Sends records from the given level up to a sink, for all engines; `None` restores the default.
 pub fn set_sink(sink: Option<(Level, Sink)>) {
     drop(SINK.replace(sink));
@@ -77,6 +88,9 @@ fn has_subscriber() -> bool {
 }
 
 fn is_wanted(level: Level) -> bool {
+    if level < Level::Error && IS_QUIET.get() {
+        return false;
+    }
     SINK.get().map_or_else(|| level >= Level::Warning || has_subscriber(), |(lowest, _)| level >= lowest)
 }
 

@@ -36,9 +36,13 @@ pub(crate) fn serve(observer: &Observer, address: &Address) -> Result<(Listener,
     let reactor = Reactor::new(0, &common, true)?;
     let home = reactor.handle().clone();
     let listener = bound.serve(&home, std::slice::from_ref(&home), &connection, setup)?;
+    // The user's callbacks for the close run on this loop too.
+    listener.closed().on_done(|_| log::keep_quiet(false))?;
     // The thread waits for its loop, so that a failure to start it leaves that here to be ended.
     let (hand_over, handed) = std::sync::mpsc::channel::<Reactor>();
     let thread = sys::thread::spawn("ferrule-admin".into(), move || {
+        // The host's logger may be what a loop is blocked in, or need a lock that it holds.
+        log::keep_quiet(true);
         handed.recv().into_iter().for_each(Reactor::run_to_end);
         log::run_logged("a hook", || common.hooks.thread_ending());
     });
@@ -108,7 +112,7 @@ impl Handler for Pages {
             .send(body.as_bytes())
     }
 
-    /// Logs nothing: the host's logger may need a lock that the blocked loop holds.
+    /// Keeps the error out of the log, which this loop must not wait for.
     fn on_error(&mut self, cx: &mut Context<'_>, _: &Error) -> Result<()> {
         let _ = cx.channel().close();
         Ok(())

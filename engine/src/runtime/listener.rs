@@ -128,7 +128,11 @@ impl Listener {
     pub fn close(&self) -> Result<Promise<()>> {
         self.0.home.0.common.process.check()?;
         let _ = self.0.home.post(Task::Unlisten(self.clone()));
-        Ok(self.0.closed.clone())
+        Ok(self.closed())
+    }
+
+    pub(crate) fn closed(&self) -> Promise<()> {
+        self.0.closed.clone()
     }
 }
 

@@ -85,3 +85,26 @@ fn a_flood_from_another_thread_is_summarized_while_the_loops_sleep() {
     flood(1000);
     wait_for_all(&alone.log, 1000);
 }
+
+#[cfg(feature = "http")]
+#[test]
+fn the_admin_endpoint_answers_while_the_logger_is_stuck() {
+    let _alone = alone();
+    let (engine, logger) = (Engine::start(on_caller()).unwrap(), Arc::new(std::sync::Mutex::new(())));
+    let (admin, theirs) = (engine.serve_admin(0).unwrap(), logger.clone());
+    log::set_sink(Some((Level::Warning, Arc::new(move |_| drop(theirs.lock())))));
+    let is_healthy = |peer: &mut std::net::TcpStream| {
+        peer.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").unwrap();
+        read_all(peer).ends_with(b"serving\n")
+    };
+    flood(1000);
+    let _stuck = logger.lock().unwrap();
+    // By then a summary is due, and no other loop turns to write it.
+    std::thread::sleep(ms(1100));
+    assert!(is_healthy(&mut dial(admin.address())));
+
+    // A refusal is worth a warning on any other listener.
+    let mut peers: Vec<_> = (0..65).map(|_| dial(admin.address())).collect();
+    let _ = std::io::Read::read(&mut peers[64], &mut [0]);
+    assert!(is_healthy(&mut peers[0]));
+}
