@@ -114,6 +114,7 @@ impl Chain {
 
     /// Gives the handler `at` a write that has waited in front of it.
     pub(crate) fn write_into(&mut self, wire: &mut Wire<'_>, at: HandlerId, message: &Message<'_>) {
+        wire.port.counters.position.call(at.0);
         self.behind(wire, at).emit_parts(&[*message]);
     }
 

@@ -16,6 +16,8 @@ impl Chain {
         callback: impl FnOnce(&mut dyn Handler, &mut Context<'_>) -> Result<()>,
     ) {
         let Returned { result, passed } = self.call(wire, index, Phase::Inbound, &[], callback);
+        // A promise's callback may be next, as after `on_open`.
+        wire.port.counters.position.call(0);
         match result {
             Ok(()) => self.forward_own(wire, index + 1, passed),
             Err(error) => self.fail(wire, index, error),
@@ -164,7 +166,11 @@ impl Chain {
         self.stages.iter_mut().for_each(|stage| stage.set_dormant(false));
         self.tell_all(wire, |handler, cx| handler.on_removed(cx));
         log::discard(self.at_tail.take());
-        std::mem::take(&mut self.stages).into_iter().for_each(log::discard);
+        for stage in std::mem::take(&mut self.stages) {
+            wire.port.counters.position.call(stage.id.0);
+            log::discard(stage);
+        }
+        wire.port.counters.position.call(0);
     }
 
     fn tell_all(

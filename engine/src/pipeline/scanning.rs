@@ -153,6 +153,7 @@ impl Chain {
         let limit = wire.port.frames_allowed(index).min(MOST_FRAMES);
         let (found, kind) = ([Frame::default(); MOST_FRAMES], MessageKind::Binary);
         let mut frames = Frames { found, len: 0, limit, kind, asks_again: false, area: None };
+        wire.port.counters.position.call(self.stages[index].id.0);
         let scan = || {
             self.stages[index].handler.scan(input, &mut frames);
             Ok(())

@@ -1,6 +1,7 @@
 //! The watchdog, and what it costs an idle engine.
 
 use std::io::Write;
+use std::net::TcpListener;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -164,4 +165,51 @@ fn an_idle_engine_hardly_wakes() {
         thread::sleep(ms(1000));
         (wakes() - before) as f64 <= 8.0 * start.elapsed().as_secs_f64()
     });
+}
+
+#[test]
+fn a_handler_is_named_only_while_its_own_code_runs() {
+    /// Notes where the watchdog would see the loop.
+    #[derive(Clone)]
+    struct Probe(EventLoop, Log);
+    impl Probe {
+        fn note(&self, place: &str) {
+            self.1.push(format_args!("{place} in {:?}", self.0.pulse().and_then(|it| it.handler)));
+        }
+    }
+    struct Scanner(Probe);
+    impl Handler for Scanner {
+        fn interests(&self) -> Interests {
+            Interests::DECODE
+        }
+        fn scan(&self, _: &[u8], _: &mut Frames) {
+            self.0.note("scan");
+        }
+    }
+    impl Drop for Scanner {
+        fn drop(&mut self) {
+            self.0.note("drop");
+        }
+    }
+    struct Bystander;
+    impl Handler for Bystander {
+        fn on_message(&mut self, _: &mut Context<'_>, _: &Message<'_>) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    let _alone = alone();
+    let (engine, server) = (Engine::start(loops(1)).unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let probe = Probe(engine.next_loop().clone(), Log::default());
+    let (release, seen) = (hold_up(engine.next_loop()), probe.1.clone());
+    let setup = |pipeline: &Pipeline| {
+        pipeline.add_named("scanner", Scanner(probe.clone()))?;
+        pipeline.add_named("bystander", Bystander).map(drop)
+    };
+    let connecting = engine.connect(server.local_addr().unwrap(), setup).unwrap();
+    connecting.promise().on_done(move |_| probe.note("promise")).unwrap();
+    drop(release);
+    server.accept().unwrap().0.write_all(b"x").unwrap();
+    eventually("the handler had been dropped", || seen.count("drop") == 1);
+    assert_eq!(seen.all(), ["promise in None", r#"scan in Some("scanner")"#, r#"drop in Some("scanner")"#]);
 }

@@ -145,6 +145,7 @@ impl Visit<'_> {
         let reason = self.io.link.rare().reason.clone().unwrap_or(CloseReason::Local);
         let queued = channel.seal(&reason);
         let in_mail: usize = [&self.mail, &queued].into_iter().flatten().map(|mail| mail.cost).sum();
+        self.port.counters.position.call(0);
         self.close_transport(&reason, in_mail);
 
         let refusal = channel.refusal();
