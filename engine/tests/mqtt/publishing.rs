@@ -113,14 +113,17 @@ fn a_full_queue_pushes_back() {
         assert_fails(client.publish(&third), ErrorKind::Overloaded, &["max_queued"]);
         assert_eq!(kind(client.send(&third, ms(5))), ErrorKind::TimedOut);
         let room = client.writable().unwrap();
+        peer.expect(&["a 1", "b 2"]);
+        assert!(room.result().is_none());
+        peer.ack(Packet::PubAck, 1);
+        room.wait(PATIENCE).unwrap();
+        client.publish(&third).unwrap();
+        peer.expect(&["c 3"]);
         thread::scope(|scope| {
             scope.spawn(|| client.send(&third, PATIENCE).unwrap());
-            peer.expect(&["a 1", "b 2"]);
-            assert!(room.result().is_none());
-            peer.ack(Packet::PubAck, 1);
-            peer.expect(&["c 3"]);
+            peer.ack(Packet::PubAck, 2);
+            peer.expect(&["c 4"]);
         });
-        room.wait(PATIENCE).unwrap();
         thread::scope(|scope| {
             scope.spawn(|| assert_eq!(kind(client.send(&third, PATIENCE)), ErrorKind::NotSent));
             client.abort().unwrap();

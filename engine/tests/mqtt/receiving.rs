@@ -164,3 +164,18 @@ fn a_client_gets_the_same_at_every_split() {
         assert_eq!([next_topic(&client), next_topic(&client)], ["a", "b"]);
     }
 }
+
+#[test]
+fn a_broker_with_a_window_of_one_gets_every_acknowledgement() {
+    let script = Script::new();
+    let _client = script
+        .builder(Default::default())
+        .on_message(|_, _, _| Ok(()))
+        .start(script.engine.next_loop())
+        .unwrap();
+    let mut peer = script.accept(false);
+    for id in 1..=5000u16 {
+        peer.send(&message("t", 1, id));
+        assert_eq!(peer.frame().unwrap(), [[0x40, 2], id.to_be_bytes()].concat());
+    }
+}

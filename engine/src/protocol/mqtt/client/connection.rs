@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::builder::OnMessage;
 use super::keepalive::Keepalive;
 use super::outbound::{BATCH, Limits};
+use super::pacing::Pacing;
 use super::session::{Admission, Phase};
 use super::{Client, Receipt, Received};
 use crate::protocol::mqtt::reason::Reason;
@@ -25,6 +26,7 @@ pub(super) struct Connection {
     /// Something has come that may let more go out.
     is_due: bool,
     keepalive: Keepalive,
+    pacing: Pacing,
     batch: Vec<u8>,
     pause: Option<PauseGuard>,
     /// While the engine stops, one for each publish and one for each message in hand, for its report.
@@ -37,8 +39,8 @@ fn broken(text: String) -> Error {
 
 impl Connection {
     pub(super) fn new(client: Client, on_message: Option<OnMessage>) -> Self {
-        let (keepalive, batch, pause, holds) = Default::default();
-        Self { client, on_message, is_accepted: false, is_due: false, keepalive, batch, pause, holds }
+        let (keepalive, pacing, batch, pause, holds) = Default::default();
+        Self { client, on_message, is_accepted: false, is_due: false, keepalive, pacing, batch, pause, holds }
     }
 
     fn accept(&mut self, cx: &mut Context<'_>, session_present: bool, stated: Properties<'_>) -> Result<()> {
@@ -70,7 +72,7 @@ impl Connection {
                 return (admission, receipt);
             }
             // The read's end does what a nudge would.
-            (session.is_nudged, self.is_due) = (true, true);
+            (session.is_nudged, self.pacing.gathered) = (true, self.pacing.gathered + 1);
             if message.qos != QoS::AtMostOnce {
                 let Some(new) = session.inbound.register(message) else { return (Admission::Skip, receipt) };
                 receipt = new;
@@ -169,9 +171,20 @@ impl Connection {
         self.pump(cx)
     }
 
+    /// Only if nothing else is to go out. Whatever comes from now on brings a nudge.
+    fn lets_acks_gather(&mut self, cx: &mut Context<'_>) -> Result<bool> {
+        let may_wait = self.pacing.may_wait(cx, self.client.options().max_unacknowledged);
+        Ok(may_wait
+            && self.client.with_session(|session, _| {
+                session.is_nudged = false;
+                session.outbound.count == 0 && session.phase == Phase::Running
+            })?)
+    }
+
     /// Writes what the session has ready, as far as the connection takes it.
     fn pump(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.is_due = false;
+        self.pacing.note_sent();
         for round in 1..=MOST_BATCHES {
             let (batch, mut unwritten) = (&mut self.batch, Vec::new());
             let is_writable = cx.channel().is_writable();
@@ -259,7 +272,8 @@ impl Handler for Connection {
     }
 
     fn on_read_complete(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        if self.is_due { self.pump(cx) } else { Ok(()) }
+        let is_due = self.is_due || self.pacing.gathered > 0 && !self.lets_acks_gather(cx)?;
+        if is_due { self.pump(cx) } else { Ok(()) }
     }
 
     /// A nudge.
@@ -279,7 +293,7 @@ impl Handler for Connection {
 
     fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.keepalive.check(cx);
-        Ok(())
+        if self.pacing.is_over(cx) { self.pump(cx) } else { Ok(()) }
     }
 
     fn on_draining(&mut self, cx: &mut Context<'_>) -> Result<()> {

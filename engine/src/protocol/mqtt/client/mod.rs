@@ -7,6 +7,7 @@ mod inbound;
 mod keepalive;
 mod options;
 mod outbound;
+mod pacing;
 mod receiving;
 mod session;
 mod subscriptions;
