@@ -5,7 +5,7 @@
 all: c cpp python
 
 # Cargo, and the makes that tests start, cannot reach this one's job server.
-unexport MAKEFLAGS
+unexport MAKEFLAGS MFLAGS
 
 include bindings/c/c.mk
 include bindings/c/tests/hosts/hosts.mk

@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 import threading
 import weakref
 
@@ -225,3 +226,18 @@ def test_a_script_may_close_its_loop_under_a_client(runner, engine):
     """
     result = run_python(*script(body))
     assert (result.returncode, result.stderr) == (3, "")
+
+
+def test_waits_that_time_out_leave_nothing_on_the_promise():
+    async def main():
+        promise, completer = ferrule.Promise.pair()
+        references = sys.getrefcount(promise)
+        for _ in range(50):
+            with pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(promise, 0.0001)
+        gc.collect()
+        assert sys.getrefcount(promise) < references + 5
+        completer.complete(7)
+        assert await promise == 7
+
+    asyncio.run(main())

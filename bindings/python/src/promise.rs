@@ -44,7 +44,8 @@ type Outcome = Option<ferrule::Result<Value>>;
 trait AnyPromise: Send + Sync {
     fn outcome(&self) -> Outcome;
     fn wait_for(&self, timeout: Duration) -> ferrule::Result<Outcome>;
-    fn on_done(&self, callback: Callback) -> ferrule::Result<()>;
+    fn watch(&self, callback: Callback) -> ferrule::Result<u64>;
+    fn unwatch(&self, number: u64);
     fn cancel(&self) -> bool;
 }
 
@@ -57,8 +58,12 @@ impl<T: Into<Value> + Clone + Send + 'static> AnyPromise for ferrule::Promise<T>
         self.wait_for(timeout).map(|_| self.outcome())
     }
 
-    fn on_done(&self, callback: Callback) -> ferrule::Result<()> {
-        self.on_done(move |_| callback.run_logged("a promise's callback"))
+    fn watch(&self, callback: Callback) -> ferrule::Result<u64> {
+        self.watch(move |_| callback.run_logged("a promise's callback"))
+    }
+
+    fn unwatch(&self, number: u64) {
+        self.unwatch(number);
     }
 
     fn cancel(&self) -> bool {
@@ -118,8 +123,16 @@ impl Promise {
     }
 
     fn on_done(slf: &Bound<'_, Self>, callback: Bound<'_, PyAny>) -> PyResult<()> {
+        Self::_watch(slf, callback).map(drop)
+    }
+
+    fn _watch(slf: &Bound<'_, Self>, callback: Bound<'_, PyAny>) -> PyResult<u64> {
         let (py, callback) = (slf.py(), Callback::new(callback, PyTuple::new(slf.py(), [slf])?)?);
-        running_callbacks(py, || slf.get().0.on_done(callback))?.or_raise(py)
+        running_callbacks(py, || slf.get().0.watch(callback))?.or_raise(py)
+    }
+
+    fn _unwatch(&self, number: u64) {
+        self.0.unwatch(number);
     }
 
     fn cancel(&self, py: Python<'_>) -> PyResult<bool> {

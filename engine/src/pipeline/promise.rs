@@ -19,7 +19,8 @@ pub(crate) trait Executor: Send + Sync {
     fn is_driven_by_this_thread(&self) -> bool;
 }
 
-type Callback<T> = Box<dyn FnOnce(Result<T>) + Send>;
+/// With its number among the promise's.
+type Callback<T> = (u64, Box<dyn FnOnce(Result<T>) + Send>);
 
 /// A result that comes later, exactly once. Clones share it, and any thread may use them.
 ///
@@ -41,6 +42,7 @@ struct Shared<T> {
 struct State<T> {
     result: Option<Result<T>>,
     callbacks: Vec<Callback<T>>,
+    watches: u64,
     /// Present for as long as the promise can be cancelled.
     on_cancel: Option<Job>,
     /// Spares the wake-up's system call when nobody ever waited.
@@ -59,7 +61,8 @@ impl<T: Clone + Send + 'static> Promise<T> {
     }
 
     fn create(executor: Option<Arc<dyn Executor>>, on_cancel: Option<Job>) -> (Self, Completer<T>) {
-        let state = Mutex::new(State { result: None, callbacks: Vec::new(), on_cancel, awaited: false });
+        let state =
+            Mutex::new(State { result: None, callbacks: Vec::new(), watches: 0, on_cancel, awaited: false });
         let shared = Arc::new(Shared { state, ended: Condvar::new(), executor, process: Process::current() });
         (Self(shared.clone()), Completer(shared))
     }
@@ -90,15 +93,32 @@ impl<T: Clone + Send + 'static> Promise<T> {
 
     /// Calls `callback` once, with the result.
     pub fn on_done(&self, callback: impl FnOnce(Result<T>) + Send + 'static) -> Result<()> {
+        self.watch(callback).map(drop)
+    }
+
+    /// Like [`on_done`](Self::on_done), for a waiter that may give up. Returns a number for
+    /// [`unwatch`](Self::unwatch).
+    pub fn watch(&self, callback: impl FnOnce(Result<T>) + Send + 'static) -> Result<u64> {
         let mut state = self.0.lock()?;
+        state.watches += 1;
+        let number = state.watches;
         match state.result.clone() {
-            None => state.callbacks.push(Box::new(callback)),
+            None => state.callbacks.push((number, Box::new(callback))),
             Some(result) => {
                 drop(state);
-                self.0.run_on_loop(vec![Box::new(callback)], result);
+                self.0.run_on_loop(vec![(number, Box::new(callback))], result);
             }
         }
-        Ok(())
+        Ok(number)
+    }
+
+    /// Drops a callback uncalled, unless the promise has ended.
+    pub fn unwatch(&self, number: u64) {
+        let Ok(mut state) = self.0.lock() else { return };
+        let found = state.callbacks.binary_search_by_key(&number, |(it, _)| *it);
+        let callback = found.ok().map(|index| state.callbacks.remove(index));
+        drop(state);
+        log::discard(callback);
     }
 
     /// Fails the promise as cancelled and gives up the work behind it. Returns false if it is too late,
@@ -179,7 +199,7 @@ impl<T: Clone + Send + 'static> Shared<T> {
 }
 
 fn call_back<T: Clone>(callbacks: Vec<Callback<T>>, result: &Result<T>) {
-    for callback in callbacks {
+    for (_, callback) in callbacks {
         log::run_logged("a promise's callback", || callback(result.clone()));
     }
 }

@@ -688,6 +688,8 @@ class Promise(Generic[_T]):
         """Blocks until the promise ends. A timeout raises `TimedOutError` and leaves it as it is."""
     def on_done(self, callback: Callable[[Self], object]) -> None:
         """Calls `callback` once with this promise: on its channel's loop, or where you complete your own."""
+    def _watch(self, callback: Callable[[Self], object]) -> int: ...
+    def _unwatch(self, number: int) -> None: ...
     def cancel(self) -> bool:
         """Gives up a connect, or a promise of your own. Returns False for others, or if it is too late."""
     def __await__(self) -> Generator[Any, None, _T]:

@@ -43,7 +43,7 @@ async def _until_done(promise: "Promise[Any]") -> None:
     if promise.is_done:
         return
     loop = asyncio.get_running_loop()
-    # The promise keeps its callback until it ends, so a cancelled awaiter takes its future back.
+    # A callback that is already on its way must not keep a cancelled awaiter's future.
     waiting = [loop.create_future()]
 
     def wake() -> None:
@@ -57,9 +57,12 @@ async def _until_done(promise: "Promise[Any]") -> None:
             with contextlib.suppress(RuntimeError):  # The loop has been closed.
                 loop.call_soon_threadsafe(wake)
 
-    promise.on_done(on_done)
+    watch = promise._watch(on_done)
     try:
         await waiting[0]
+    except BaseException:
+        promise._unwatch(watch)
+        raise
     finally:
         waiting.clear()
 

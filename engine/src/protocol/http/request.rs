@@ -246,6 +246,10 @@ impl Request {
         self.turns().give(self.number, Some(cx), &[response[..].into()], Some(Ending::Close(reason)))
     }
 
+    pub(super) fn is_unanswered(&self) -> bool {
+        self.is(Answer::Owed) || self.is(Answer::Streaming)
+    }
+
     fn is(&self, answer: Answer) -> bool {
         self.answer.load(Ordering::Acquire) == answer as u8
     }
@@ -275,7 +279,7 @@ impl Request {
 
 impl Drop for Request {
     fn drop(&mut self) {
-        if (self.is(Answer::Owed) || self.is(Answer::Streaming)) && self.channel().is_open() {
+        if self.is_unanswered() && self.channel().is_open() {
             self.abandon();
         }
     }

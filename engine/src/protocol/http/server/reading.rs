@@ -224,7 +224,9 @@ fn spare_request() -> Object {
 
 pub(super) fn keep_as_spare(mut object: Object) {
     let Some(request) = object.get_mut::<Request>() else { return };
-    if request.head.capacity() + request.decoded_path.capacity() <= LARGEST_KEPT_HEAD {
+    if request.head.capacity() + request.decoded_path.capacity() <= LARGEST_KEPT_HEAD
+        && !request.is_unanswered()
+    {
         (request.turns, request.body) = (None, Buffer::new());
         let _ = SPARE.try_with(|spare| spare.set(Some(object)));
     }
