@@ -106,6 +106,6 @@ def test_the_values_of_an_enum_are_held(release: Release) -> None:
 
 
 def test_parameter_names_and_the_version_are_free(release: Release) -> None:
-    release.edit("void *user", "void *cookie")
+    release.edit("void *user,", "void *cookie,")
     release.edit('#define FERRULE_VERSION "', '#define FERRULE_VERSION "9')
     assert "equals its baseline" in release.check()

@@ -1,5 +1,7 @@
 //! Agrees on permessage-deflate, in `Sec-WebSocket-Extensions`.
 
+use std::num::NonZero;
+
 use super::deflate::{LARGEST_WINDOW, SMALLEST_WINDOW};
 
 const NAME: &str = "permessage-deflate";
@@ -15,13 +17,15 @@ pub(super) struct Agreement {
     pub(super) keeps_peer_context: bool,
 }
 
+/// No byte of it is ever undefined, which in a register would alarm valgrind.
 #[derive(Default)]
 struct Parameters {
     server_no_context_takeover: bool,
     client_no_context_takeover: bool,
-    server_max_window_bits: Option<u8>,
+    server_max_window_bits: Option<NonZero<u8>>,
+    client_max_window_bits: Option<NonZero<u8>>,
     /// In an offer it may come without a value.
-    client_max_window_bits: Option<Option<u8>>,
+    has_client_max_window_bits: bool,
 }
 
 impl Parameters {
@@ -41,7 +45,10 @@ impl Parameters {
                 ("server_max_window_bits", Some(bits)) => {
                     found.server_max_window_bits.replace(bits).is_some()
                 }
-                ("client_max_window_bits", bits) => found.client_max_window_bits.replace(bits).is_some(),
+                ("client_max_window_bits", bits) => {
+                    found.client_max_window_bits = bits;
+                    set(&mut found.has_client_max_window_bits)
+                }
                 _ => return None,
             };
             if is_repeated {
@@ -56,9 +63,10 @@ fn set(flag: &mut bool) -> bool {
     std::mem::replace(flag, true)
 }
 
-fn window_bits(value: &str) -> Option<u8> {
+fn window_bits(value: &str) -> Option<NonZero<u8>> {
     let digits = value.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(value);
-    digits.parse().ok().filter(|bits| (8..=LARGEST_WINDOW).contains(bits) && !digits.starts_with(['0', '+']))
+    let bits = digits.parse().ok().filter(|bits| (8..=LARGEST_WINDOW).contains(bits));
+    bits.filter(|_| !digits.starts_with(['0', '+'])).and_then(NonZero::new)
 }
 
 /// For a server: takes the first offer that it can keep to, and words the answer.
@@ -66,10 +74,11 @@ pub(super) fn answer<'a>(
     offers: impl Iterator<Item = &'a str>,
     context_takeover: bool,
 ) -> Option<(Agreement, String)> {
-    let is_usable = |it: &Parameters| it.server_max_window_bits.is_none_or(|bits| bits >= SMALLEST_WINDOW);
+    let is_usable =
+        |it: &Parameters| it.server_max_window_bits.is_none_or(|bits| bits.get() >= SMALLEST_WINDOW);
     let offer = offers.filter_map(Parameters::parse).find(is_usable)?;
     let agreement = Agreement {
-        window_bits: offer.server_max_window_bits.unwrap_or(LARGEST_WINDOW),
+        window_bits: offer.server_max_window_bits.map_or(LARGEST_WINDOW, NonZero::get),
         keeps_own_context: context_takeover && !offer.server_no_context_takeover,
         keeps_peer_context: context_takeover && !offer.client_no_context_takeover,
     };
@@ -98,9 +107,11 @@ pub(super) fn offer(context_takeover: bool) -> &'static str {
 
 /// For a client: what the server's answer means, unless it is not a valid one.
 pub(super) fn accept(answer: &str, context_takeover: bool) -> Option<Agreement> {
-    let answer = Parameters::parse(answer)?;
+    let has_its_value =
+        |it: &Parameters| it.has_client_max_window_bits == it.client_max_window_bits.is_some();
+    let answer = Parameters::parse(answer).filter(has_its_value)?;
     Some(Agreement {
-        window_bits: answer.client_max_window_bits.unwrap_or(Some(LARGEST_WINDOW))?,
+        window_bits: answer.client_max_window_bits.map_or(LARGEST_WINDOW, NonZero::get),
         keeps_own_context: context_takeover && !answer.client_no_context_takeover,
         keeps_peer_context: !answer.server_no_context_takeover,
     })
