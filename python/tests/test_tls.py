@@ -22,8 +22,6 @@ CLIENT = (DATA / "client.pem", DATA / "client-key.pem")
 def client_context(version=ssl.TLSVersion.TLSv1_3):
     context = ssl.create_default_context(cafile=CA)
     context.maximum_version = version
-    # The test CA is made by `openssl req -x509`, which gives it no key usage.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
 
 

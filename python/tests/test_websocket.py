@@ -221,8 +221,7 @@ async def test_the_asyncio_client_with_a_codec():
 # Over TLS the peer is the asyncio one: the other shares an SSL object between two threads, and can hang.
 
 
-@on_both_loops
-async def test_one_port_with_tls_serves_pages_and_websockets(engine):
+def test_one_port_with_tls_serves_pages_and_websockets(engine):
     secure = tls.Server(CERTIFICATES / "server.pem", CERTIFICATES / "server-key.pem")
     upgrade = websocket.Server("/ws").upgrade(lambda pipeline: pipeline.add(Echo()))
 
@@ -235,20 +234,17 @@ async def test_one_port_with_tls_serves_pages_and_websockets(engine):
         browser.request("GET", "/ws")
         assert browser.getresponse().read() == b"a page"
     options = {"ssl": trusting, "origin": f"https://{HOST}:{port}", "proxy": None, "max_size": None}
-    async with websockets.asyncio.client.connect(f"wss://{HOST}:{port}/ws", **options) as peer:
+    with websockets.sync.client.connect(f"wss://{HOST}:{port}/ws", **options) as peer:
         for message in MESSAGES:
-            await peer.send(message)
-            assert await peer.recv() == message
+            peer.send(message)
+            assert peer.recv(DEADLINE) == message
 
 
 @on_both_loops
 async def test_our_client_verifies_their_tls():
-    async def greet(peer):
-        await peer.send("hi")
-
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(CERTIFICATES / "server.pem", CERTIFICATES / "server-key.pem")
-    async with websockets.asyncio.server.serve(greet, HOST, 0, ssl=context) as server:
+    async with websockets.asyncio.server.serve(lambda peer: peer.send("hi"), HOST, 0, ssl=context) as server:
         url = f"wss://localhost:{server.sockets[0].getsockname()[1]}"
         async with websocket.connect_async(url, tls=tls.Client(ca=CERTIFICATES / "ca.pem")) as client:
             assert [message async for message in client] == ["hi"]

@@ -183,6 +183,11 @@ impl EventLoop {
         self.0.common.check_may_connect()
     }
 
+    /// Whether the engine has begun to drain its channels.
+    pub fn is_engine_stopping(&self) -> bool {
+        self.0.common.check_running().is_err()
+    }
+
     /// Fails in a forked child, which must not take a lock that it shares with this loop.
     pub fn check_process(&self) -> Result<()> {
         self.0.common.process.check()

@@ -184,7 +184,8 @@ impl Driver {
     fn announce(&mut self, link: &Link, state: &LinkState) {
         match (&mut self.plan.on_state, state) {
             (Some(callback), _) => log::run_logged("a link's state callback", || callback(link, state)),
-            (None, LinkState::Down { reason, .. }) => {
+            // A server in the same engine goes first when that stops.
+            (None, LinkState::Down { reason, .. }) if !link.0.event_loop.is_engine_stopping() => {
                 log::write(log::Level::Warning, reason.error(), format_args!("{link} is {state}"));
             }
             (None, _) => {}
