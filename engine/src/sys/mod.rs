@@ -9,6 +9,8 @@ pub(crate) mod memory;
 pub(crate) mod socket;
 mod stderr;
 pub(crate) mod thread;
+#[cfg(feature = "websocket")]
+pub(crate) mod vectors;
 
 pub use address::{Address, IntoAddress};
 pub(crate) use stderr::write_to_stderr;

@@ -28,8 +28,11 @@ pub(super) fn apply(key: Key, from: &[u8], to: &mut [u8]) {
 }
 
 pub(super) fn apply_in_place(key: Key, bytes: &mut [u8]) {
-    let ((lanes, rest), spread) = (bytes.as_chunks_mut(), spread(key));
-    lanes.iter_mut().for_each(|lane| *lane = xor(lane, spread));
+    let ((words, rest), word) = (bytes.as_chunks_mut(), u32::from_ne_bytes(key));
+    crate::sys::vectors::with_widest(
+        #[inline(always)]
+        move || words.iter_mut().for_each(|it| *it = (u32::from_ne_bytes(*it) ^ word).to_ne_bytes()),
+    );
     rest.iter_mut().zip(key.iter().cycle()).for_each(|(byte, key)| *byte ^= key);
 }
 
