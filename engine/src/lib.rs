@@ -12,6 +12,7 @@ pub mod handles;
 pub mod log;
 mod object;
 pub mod options;
+mod recent;
 mod sync;
 
 // The layers, lowest first. Imports point upwards in this list only.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Channel;
+use super::shared::{Locked, Phase};
 use crate::buffer::Buffer;
 use crate::pipeline::CloseReason;
 use crate::sync::Mutex;
@@ -89,6 +90,12 @@ impl Budget {
     /// Aborts the largest holders. Goes an eighth below the limit, so that the search is rare.
     #[cold]
     pub(super) fn enforce(&self, channels: impl FnOnce() -> Vec<Channel>, reason: &CloseReason) {
+        // Waking a loop may call the host, so it comes after the lock.
+        let aborted = self.abort_largest(channels, reason);
+        aborted.iter().filter_map(|channel| channel.lock().ok()).for_each(Locked::notify);
+    }
+
+    fn abort_largest(&self, channels: impl FnOnce() -> Vec<Channel>, reason: &CloseReason) -> Vec<Channel> {
         let _alone = self.enforcing.lock();
         let limit = self.limit();
         let (before, mut leaving, mut holders) = (self.used(), 0, Vec::new());
@@ -106,14 +113,19 @@ impl Budget {
         let in_bytes =
             |memory: usize| (memory as u128 * seen.min(used) as u128 / used.max(1) as u128) as usize;
         if leaving >= in_bytes(used.saturating_sub(limit)) && leaving > 0 || used <= limit {
-            return;
+            return Vec::new();
         }
         let mut excess = in_bytes(used - (limit - limit / 8)).saturating_sub(leaving).max(1);
         holders.sort_unstable_by_key(|(held, _)| *held);
+        let mut aborted = Vec::new();
         while let Some((held, channel)) = holders.pop().filter(|_| excess > 0) {
-            let _ = channel.abort_with(reason.clone());
+            if let Ok(mut locked) = channel.lock_before(Phase::Aborting) {
+                locked.queue_end(Phase::Aborting, reason.clone());
+            }
             excess = excess.saturating_sub(held);
+            aborted.push(channel);
         }
+        aborted
     }
 }
 

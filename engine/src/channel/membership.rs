@@ -36,9 +36,12 @@ impl Channel {
         Ok(self.lock()?.state.groups().into_vec())
     }
 
-    /// Once the channel is sealed.
+    /// Once the channel is sealed. It remembers its quotas, which still limit the work that it has queued.
     pub(super) fn end_memberships(&self) {
-        let memberships = std::mem::take(&mut self.state().extras().memberships);
+        let mut state = self.state();
+        let remembered = state.quotas().into_iter().map(Membership::Quota).collect();
+        let memberships = std::mem::replace(&mut state.extras().memberships, remembered);
+        drop(state);
         for membership in memberships {
             match membership {
                 Membership::Group(group, slot) => group.vacate(slot),

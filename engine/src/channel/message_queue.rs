@@ -2,8 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{ContextHandle, Hold, PauseGuard};
-use crate::log;
+use super::{ContextHandle, Hold, PauseGuard, Tab};
 use crate::pipeline::Signals;
 use crate::sync::Mutex;
 
@@ -12,9 +11,6 @@ const PAUSE_AT: usize = 256 << 10;
 
 /// What an item counts as at least, so that 1,024 small ones pause reading too.
 const SMALLEST_COST: usize = PAUSE_AT / 1024;
-
-/// The engine's budget is charged in steps, which spares most messages a lock and an atomic operation.
-const CHARGE_STEP: usize = 16 << 10;
 
 /// An idle queue keeps room for this many items.
 const IDLE_CAPACITY: usize = 4;
@@ -34,7 +30,7 @@ pub struct MessageQueue<T> {
 struct State<T> {
     entries: VecDeque<Entry<T>>,
     cost: usize,
-    charged: usize,
+    tab: Tab,
     /// The consumer has been woken, and has not found the queue empty since.
     is_busy: bool,
     hold: Option<Hold>,
@@ -51,8 +47,14 @@ struct Entry<T> {
 impl<T> MessageQueue<T> {
     /// An empty queue for the handler at `place`. A drain does not wait for its consumer.
     pub fn new(place: ContextHandle) -> Self {
-        let state =
-            State { entries: VecDeque::new(), cost: 0, charged: 0, is_busy: false, hold: None, pause: None };
+        let state = State {
+            entries: VecDeque::new(),
+            cost: 0,
+            tab: Tab::default(),
+            is_busy: false,
+            hold: None,
+            pause: None,
+        };
         Self { place, label: None, state: Mutex::new(state) }
     }
 
@@ -85,9 +87,7 @@ impl<T> MessageQueue<T> {
         let mut state = self.state.lock();
         state.cost += entry.cost as usize;
         state.entries.push_back(entry);
-        if state.cost >= state.charged + CHARGE_STEP {
-            self.charge(&mut state);
-        }
+        self.charge(&mut state);
         let was_idle = !std::mem::replace(&mut state.is_busy, true);
         if was_idle {
             let channel = self.place.channel();
@@ -131,9 +131,7 @@ impl<T> MessageQueue<T> {
             return None;
         };
         state.cost -= entry.cost as usize;
-        if state.charged > 0 && (state.cost == 0 || state.charged >= state.cost + CHARGE_STEP) {
-            self.charge(&mut state);
-        }
+        self.charge(&mut state);
         let pause = if state.cost <= PAUSE_AT / 2 { state.pause.take() } else { None };
         drop(state);
         drop(pause);
@@ -152,7 +150,8 @@ impl<T> MessageQueue<T> {
         let mut state = self.state.lock();
         let (messages, events): (VecDeque<_>, _) = state.entries.drain(..).partition(|it| it.is_message);
         (state.cost, state.entries) = (events.len() * SMALLEST_COST, events);
-        self.charge(&mut state);
+        let State { tab, cost, .. } = &mut *state;
+        tab.settle(self.place.channel(), *cost);
         let pause = state.pause.take();
         drop(state);
         drop(pause);
@@ -164,35 +163,32 @@ impl<T> MessageQueue<T> {
         self.state.lock().is_busy
     }
 
-    /// Call this when the handler is dropped. Nothing can be closed to free these messages any more, so
-    /// they are kept only while they leave half of the engine's memory budget to the living.
+    /// Call this when the handler is dropped. The messages are then kept only while they leave half of the
+    /// engine's memory budget to channels that are open.
     pub fn outlive_channel(&self) {
         let channel = self.place.channel();
-        if channel.is_inherited() {
-            return;
-        }
-        self.charge(&mut self.state.lock());
-        if channel.settings().budget.is_half_used()
-            && let dropped @ 1.. = self.take_messages().len()
-        {
-            log::warning!(
-                channel,
-                "closed with {dropped} messages unhandled, which the memory_budget cannot keep"
-            );
+        if !channel.is_inherited() {
+            self.settle(|state| state.cost);
+            channel.shed_if_short(|| self.take_messages().len());
         }
     }
 
-    #[cold]
+    #[inline]
     fn charge(&self, state: &mut State<T>) {
-        let before = std::mem::replace(&mut state.charged, state.cost);
-        self.place.channel().account_queued(before, state.cost);
+        state.tab.follow(self.place.channel(), state.cost);
+    }
+
+    fn settle(&self, bytes: impl FnOnce(&State<T>) -> usize) {
+        let mut state = self.state.lock();
+        let bytes = bytes(&state);
+        state.tab.settle(self.place.channel(), bytes);
     }
 }
 
 impl<T> Drop for MessageQueue<T> {
     fn drop(&mut self) {
         if !self.place.channel().is_inherited() {
-            self.place.channel().account_queued(self.state.lock().charged, 0);
+            self.settle(|_| 0);
         }
     }
 }

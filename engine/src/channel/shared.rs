@@ -10,14 +10,15 @@ use std::sync::atomic::{AtomicU8, AtomicU32};
 use super::extensions::HostName;
 use super::hold::Labels;
 use super::login::Standing;
-use super::mail::{Call, Mail, Write};
+use super::mail::{Call, Mail};
 use super::membership::Membership;
 use super::read_ahead::QueuePauses;
 use super::vitals::in_age_units;
 use super::{Channel, Quota, Settings};
 use crate::handles::HandleTable;
 use crate::pipeline::blocking::is_inside;
-use crate::pipeline::{CloseReason, Completer, Layout, LayoutCache, Promise, Signals};
+use crate::pipeline::{CloseReason, Completer, Layout, Promise, Signals};
+use crate::recent::Recent;
 use crate::sync::{Mutex, MutexGuard};
 use crate::sys::socket::Lent;
 use crate::{Address, Error, ErrorKind, Object, Result, log};
@@ -107,7 +108,7 @@ impl State {
         self.draining + self.mail.as_ref().map_or(0, |mail| mail.cost)
     }
 
-    fn take_mail(&mut self) -> Option<Box<Mail>> {
+    pub(super) fn take_mail(&mut self) -> Option<Box<Mail>> {
         let mut mail = self.mail.take()?;
         mail.cut_span();
         Some(mail)
@@ -135,11 +136,9 @@ impl Locked<'_> {
     /// Queues `call`. Returns the slot that the loop has to be told of, unless it knows already.
     pub(super) fn queue(&mut self, call: Call) -> Option<u32> {
         let Shared { settings, signals, .. } = &*self.channel.0;
-        // A channel that is still connecting has unread mail, and must hear of these all the same.
-        let must_notify = !signals.any(Signals::MAIL) || matches!(call, Call::Close(_) | Call::Abort(_));
         let (is_urgent, is_pass) = (call.is_urgent(), matches!(call, Call::Pass(..)));
         let mail = self.state.mail.get_or_insert_with(Mail::new);
-        let must_notify = must_notify | std::mem::take(&mut mail.is_unannounced);
+        let must_notify = !signals.any(Signals::MAIL) | std::mem::take(&mut mail.is_unannounced);
         mail.push(call, &settings.budget);
         let is_full = self.state.backlog() > settings.options.high_water_mark;
         // A callback's event, or mail that it has filled, comes before the next message. From another
@@ -161,7 +160,7 @@ impl Locked<'_> {
     }
 
     /// Like `notify`, for a caller that holds a lock of its own, and so must not call the host.
-    fn notify_quietly(self) {
+    pub(super) fn notify_quietly(self) {
         let (slot, home) = (self.state.slot, &self.channel.0.settings.home);
         drop(self.state);
         let target = home.clone();
@@ -171,14 +170,20 @@ impl Locked<'_> {
     /// Moves on to closing or aborting, unless the channel is that far already.
     pub(super) fn end(mut self, phase: Phase, reason: CloseReason) {
         if self.state.phase < phase {
-            self.state.phase = phase;
-            self.channel.0.signals.set(Signals::ENDED, true);
-            self.post(if phase == Phase::Closing { Call::Close(reason) } else { Call::Abort(reason) });
+            self.queue_end(phase, reason);
+            self.notify();
         } else {
             // The reason may carry a value of the user's.
             drop(self);
             log::discard(reason);
         }
+    }
+
+    /// Like `end`, for a channel that is not that far. The caller has to `notify` its loop.
+    pub(super) fn queue_end(&mut self, phase: Phase, reason: CloseReason) {
+        self.state.phase = phase;
+        self.channel.0.signals.set(Signals::ENDED, true);
+        self.queue(if phase == Phase::Closing { Call::Close(reason) } else { Call::Abort(reason) });
     }
 
     pub(super) fn refusal(&self) -> Error {
@@ -294,98 +299,16 @@ impl Channel {
         mail
     }
 
-    pub(super) fn share_layout(&self, cache: &mut LayoutCache) {
-        cache.share(&mut self.state().layout);
+    /// Lets the channels of a loop keep one copy of each common layout.
+    pub(super) fn share_layout(&self) {
+        thread_local!(static RECENT: Recent<Layout> = const { Recent::new() });
+        let layout = &mut self.state().layout;
+        *layout = Recent::share(&RECENT, layout.clone());
     }
 
     /// The channel whose callbacks this thread is running.
     pub(super) fn being_visited() -> Option<Self> {
         Self::from_id(VISITED.get()).ok()
-    }
-
-    /// One of the channel's message queues has changed size.
-    pub(crate) fn account_queued(&self, before: usize, after: usize) {
-        if let Some(mut locked) = (before != after).then(|| self.lock().ok()).flatten() {
-            let queued = &mut locked.state.extras().queued;
-            *queued = *queued + after - before;
-            self.0.settings.budget.adjust(before, after);
-            // Only growth, which happens on the loop: the caller holds a lock, and must wake nobody.
-            if after > before {
-                locked.review_queue_pauses();
-            } else if self.has_quota() && locked.state.phase < Phase::Closed {
-                // The loop keeps the books of the channel's quotas.
-                locked.notify_quietly();
-            }
-        }
-    }
-
-    /// The memory that the channel holds, and whether it is about to give it up.
-    pub(super) fn held_bytes(&self) -> (usize, bool) {
-        let state = self.state();
-        let in_mail = state.mail.as_ref().map_or(0, |mail| mail.cost.max(mail.charged));
-        let (queued, in_files) =
-            state.extras.as_ref().map_or((0, 0), |it| (it.queued + it.kept, it.file_bytes));
-        let held = state.draining - in_files + queued + in_mail + self.0.inbound_bytes();
-        (held, state.phase >= Phase::Aborting)
-    }
-
-    /// Refuses all further calls, and leaves groups and registries. Returns the mail that was left.
-    pub(super) fn seal(&self, reason: &CloseReason) -> Option<Box<Mail>> {
-        let mut state = self.state();
-        // The backlog stays on the books, or the budget would blame others for it until it is freed.
-        (state.phase, state.socket, state.draining) = (Phase::Closed, None, state.backlog());
-        state.extras().reason = Some(reason.clone());
-        self.0.signals.set(Signals::ENDED, true);
-        self.0.signals.set(Signals::MAIL | Signals::URGENT, false);
-        let mail = state.take_mail();
-        let seat = state.standing().and_then(|standing| standing.seat.take());
-        drop(state);
-        drop(seat);
-        self.end_memberships();
-        mail
-    }
-
-    /// Fails the promises of calls that will never run.
-    pub(super) fn discard_mail(&self, mail: Option<Box<Mail>>, error: &Error) {
-        let Some(mut mail) = mail else { return };
-        while let Some(call) = mail.pop() {
-            if let Call::Write(Write { promise: Some(promise), .. }) = &call {
-                promise.complete(Err(error.clone()));
-            }
-            log::discard(call);
-        }
-        mail.recycle(&self.0.settings.budget);
-    }
-
-    /// The last step: ends the user data and the id, and tells whoever waits.
-    pub(super) fn release(&self, reason: CloseReason) {
-        self.0.count_end(&reason);
-        self.fail_senders();
-        let (data, identity, closed) = {
-            let mut state = self.state();
-            state.phase = Phase::Released;
-            // A cause, such as an exception with its frames, may refer back to this channel.
-            // The caller still has it, so no destructor runs under the lock.
-            state.extras().reason = Some(reason.without_cause());
-            let identity = state.standing().and_then(|standing| standing.identity.take());
-            (std::mem::take(&mut state.extras().data), identity, state.extras().closed.take())
-        };
-        data.into_iter().for_each(log::discard);
-        log::discard(identity);
-        let _ = CHANNELS.remove(self.0.id);
-        if let Some((_, completer)) = closed {
-            completer.complete(Ok(reason));
-        }
-    }
-
-    /// Ends a channel that never got a connection: no handler hears of it.
-    pub(crate) fn abandon(&self, reason: CloseReason) {
-        if self.is_inherited() {
-            return;
-        }
-        let mail = self.seal(&reason);
-        self.discard_mail(mail, &self.refusal());
-        self.release(reason);
     }
 
     /// The error for a call that comes too late.

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::recent::Recent;
+use super::search::{Positions, contains};
 use super::{DEFAULT_MAX_FRAME, directions, too_long, unencodable};
 use crate::options::{LARGEST_SIZE, Options, invalid, options};
+use crate::recent::Recent;
 use crate::{Context, Frames, Handler, Interests, Message, Result};
 
 const MOST_DELIMITERS: usize = 16;
@@ -86,19 +87,25 @@ impl Format {
     /// might still win, and so stops the search.
     fn find(&self, input: &[u8], mut from: usize, is_whole: bool) -> Found {
         while let Some(at) = self.find_start(&input[from..]).map(|found| from + found) {
-            for delimiter in &self.delimiters {
-                // Delimiters are short, and a call to `memcmp` would cost more than the comparison.
-                let equal = delimiter.iter().zip(&input[at..]).take_while(|(a, b)| a == b).count();
-                if equal == delimiter.len() {
-                    return Found::Delimiter { at, len: delimiter.len() };
-                }
-                if !is_whole && at + equal == input.len() {
-                    return Found::NoneBefore(at);
-                }
+            if let Some(found) = self.look_at(input, at, is_whole) {
+                return found;
             }
             from = at + 1;
         }
         Found::NoneBefore(input.len())
+    }
+
+    /// `None` if no delimiter starts at `at`.
+    #[inline(always)]
+    fn look_at(&self, input: &[u8], at: usize, is_whole: bool) -> Option<Found> {
+        self.delimiters.iter().find_map(|delimiter| {
+            // Delimiters are short, and a call to `memcmp` would cost more than the comparison.
+            let equal = delimiter.iter().zip(&input[at..]).take_while(|(a, b)| a == b).count();
+            if equal == delimiter.len() {
+                return Some(Found::Delimiter { at, len: equal });
+            }
+            (!is_whole && at + equal == input.len()).then_some(Found::NoneBefore(at))
+        })
     }
 
     #[inline]
@@ -162,24 +169,44 @@ impl Handler for Delimiter {
 
     fn scan(&self, input: &[u8], frames: &mut Frames) {
         let (format, options) = (&*self.format, &self.format.options);
-        frames.fill(input, |rest| match format.find(rest, 0, false) {
+        let frame = |found| match found {
             Found::Delimiter { at, len } if at <= options.max_frame && !self.skipping => {
                 Some((0..format.message_end(at, len), at + len))
             }
             _ => None,
+        };
+        let [start] = format.starts[..] else {
+            return frames.fill(input, |rest| frame(format.find(rest, 0, false)));
+        };
+        let mut starts = Positions::new(start, input);
+        frames.fill(input, |rest| {
+            let done = input.len() - rest.len();
+            frame(starts.find_map(|at| format.look_at(rest, at.checked_sub(done)?, false))?)
         });
+    }
+
+    fn framing(&self) -> Option<u64> {
+        // A leading 1 tells the lengths apart.
+        let [only] = &self.format.delimiters[..] else { return None };
+        (only.len() < 8).then(|| only.iter().fold(1, |number, byte| number << 8 | u64::from(*byte)))
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         if message.object().is_some() {
             return cx.write(message);
         }
-        if self.format.is_ambiguous(message.bytes()) {
+        let has_start = self.format.starts.iter().any(|start| contains(*start, message.bytes()));
+        if has_start && self.format.is_ambiguous(message.bytes()) {
             return Err(unencodable(
                 "a frame must not hold a delimiter: the delimiter codec adds one itself",
             ));
         }
-        cx.emit_framed(&[], message, &self.format.delimiters[0]);
+        // A constant length spares the copy a call.
+        match self.format.delimiters[0][..] {
+            [a] => cx.emit_framed(&[], message, &[a]),
+            [a, b] => cx.emit_framed(&[], message, &[a, b]),
+            ref longer => cx.emit_framed(&[], message, longer),
+        }
         Ok(())
     }
 }

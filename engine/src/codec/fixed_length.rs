@@ -56,6 +56,10 @@ impl Handler for FixedLength {
         frames.fill(input, |rest| (self.length <= rest.len()).then_some((0..self.length, self.length)));
     }
 
+    fn framing(&self) -> Option<u64> {
+        Some(self.length as u64)
+    }
+
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         let size = message.file().map_or(message.bytes().len(), |file| file.len() as usize);
         if size != self.length && (message.object().is_none() || message.file().is_some()) {

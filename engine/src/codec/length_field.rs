@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::recent::Recent;
 use super::{DEFAULT_MAX_FRAME, directions, too_long, unencodable};
 use crate::options::{LARGEST_SIZE, Options, invalid, options};
+use crate::recent::Recent;
 use crate::{Context, Error, ErrorKind, Frames, Handler, Interests, Message, Result};
 
 options! {

@@ -7,7 +7,6 @@ mod delimiter;
 mod fixed_length;
 mod length_field;
 mod lines;
-pub(crate) mod recent;
 mod search;
 mod text;
 

@@ -22,10 +22,10 @@ use crate::buffer::LeakWatch;
 use crate::channel::TurnLimits;
 use crate::observe::{Observer, Watchdog};
 use crate::options::Options;
-use crate::runtime::{Bound, Common, Limits, Reactor};
+use crate::runtime::{Bound, Common, Limits, Reactor, spawn_for, stopped};
 use crate::sync::Mutex;
 use crate::{Connecting, ConnectionOptions, Error, EventLoop, Hooks, IntoAddress, Listener, ListenerOptions};
-use crate::{Group, Pipeline, Promise, Result, UdpOptions, log, sys};
+use crate::{Group, Pipeline, Promise, Result, UdpOptions, log};
 
 /// A group of event loops. Dropping it [stops](Self::stop) it.
 ///
@@ -125,7 +125,7 @@ impl Engine {
     fn start_loop(&self, index: usize, only_accepts: bool) -> Result<EventLoop> {
         let mut threads = self.owned()?.threads.lock();
         if threads.running.is_none() {
-            return Err(Error::new(crate::ErrorKind::Closed, "the engine has been stopped"));
+            return Err(stopped());
         }
         let reactor = Reactor::new(index, &self.common, only_accepts)?;
         let (handle, running, hooks) =
@@ -136,9 +136,8 @@ impl Engine {
             log::run_logged("a hook", || hooks.thread_ending());
             drop(running);
         };
-        let spawn =
-            if self.common.hooks.blocks_signals() { sys::thread::spawn } else { sys::thread::spawn_unmasked };
-        let thread = spawn(name, run).map_err(|error| Error::io("start a loop's thread", &error))?;
+        let thread = spawn_for(&*self.common.hooks, name, run)
+            .map_err(|error| Error::io("start a loop's thread", &error))?;
         threads.started.retain(|(_, thread)| !thread.is_finished());
         threads.started.push((handle.clone(), thread));
         Ok(handle)

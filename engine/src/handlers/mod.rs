@@ -1,15 +1,12 @@
 //! Handlers for long connections and for load. They use only the API that users have.
 
-mod join;
-mod link;
-mod requests;
-
+mod batching;
 mod heartbeat;
 mod idle;
-
-mod batching;
+mod join;
+mod link;
 mod outbox;
-
+mod requests;
 mod trace;
 
 pub use batching::{Batching, BatchingOptions};

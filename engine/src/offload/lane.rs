@@ -11,15 +11,12 @@ use super::calling::Reply;
 use super::parallel::{Dispatch, MakeHandler, Window};
 use super::pool::Pool;
 use super::queue::{Entry, Queue};
-use crate::channel::Fate;
+use crate::channel::{Fate, Tab};
 use crate::log::{self, Level};
 use crate::sync::{Mutex, MutexGuard};
 use crate::{
     CloseReason, ContextHandle, Error, ErrorKind, Handler, Hold, OwnedMessage, PauseGuard, WorkPermit,
 };
-
-/// The engine's budget is charged in steps, which spares a short queue a lock and an allocation.
-const CHARGE_STEP: usize = 16 << 10;
 
 pub(super) struct Lane {
     pub(super) pool: Arc<Pool>,
@@ -49,9 +46,12 @@ pub(super) struct State {
     /// The quotas' leave for the next message to start, and whether it has been asked for.
     pub(super) permit: Option<WorkPermit>,
     awaits_permit: bool,
+    awaits_peer: bool,
     /// With the number of entries at which it ends.
     pause: Option<(PauseGuard, usize)>,
-    charged: usize,
+    tab: Tab,
+    /// The lane's part of [`Pool::parked`].
+    parked: usize,
 }
 
 /// What a stage may gather before it has to hand over.
@@ -120,16 +120,27 @@ impl Lane {
         self.kick(state);
     }
 
+    /// Brings the channel's books and the pool's up to date.
     pub(super) fn charge(&self, state: &mut State) {
-        let cost = state.queue.cost + state.window.cost;
-        // Nothing else counts for a closed channel, and there can be any number of those.
-        let is_exact = cost == 0 || state.is_detached;
-        if cost != state.charged && (is_exact || cost.abs_diff(state.charged) >= CHARGE_STEP) {
-            self.place.channel().account_queued(std::mem::replace(&mut state.charged, cost), cost);
+        let (channel, cost) = (self.place.channel(), state.queue.cost + state.window.cost);
+        match state.is_detached {
+            // Nothing else counts for a closed channel, and there can be any number of those.
+            true => state.tab.settle(channel, cost),
+            false => state.tab.follow(channel, cost),
+        }
+        self.park(state, if state.awaits_permit || state.awaits_peer { state.queue.messages } else { 0 });
+    }
+
+    fn park(&self, state: &mut State, count: usize) {
+        if count != state.parked {
+            self.pool
+                .parked
+                .fetch_add(count.wrapping_sub(std::mem::replace(&mut state.parked, count)), Relaxed);
         }
     }
 
     pub(super) fn take_messages(&self, state: &mut State) -> Vec<OwnedMessage> {
+        self.park(state, 0);
         self.pool.queued.fetch_sub(state.queue.messages, Relaxed);
         state.queue.take_messages()
     }
@@ -157,6 +168,7 @@ impl Lane {
         while self.pool.process.is_current() {
             let mut state = self.state.lock();
             let step = self.next_step(&mut state);
+            state.awaits_peer = matches!(step, Step::AwaitPeer);
             let pause = state.relieve();
             let unused = state.permit.take_if(|_| matches!(step, Step::Rest(_) | Step::AwaitPeer));
             self.charge(&mut state);

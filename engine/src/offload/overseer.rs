@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use super::pool::{Pool, State};
 use super::{Start, WorkerPool, WorkerPoolOptions, worker};
 use crate::channel::Ledger;
-use crate::{Cut, Error, Hooks, Result, log, sys};
+use crate::runtime::spawn_for;
+use crate::{Cut, Error, Hooks, Result, log};
 
 /// The longest that a worker's reply waits for others, and that a channel keeps a worker between messages.
 pub(super) const TICK: Duration = Duration::from_millis(1);
@@ -75,9 +76,8 @@ impl WorkerPool {
 
 impl Pool {
     fn spawn(&self, name: &str, run: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>> {
-        let spawn =
-            if self.hooks.blocks_signals() { sys::thread::spawn } else { sys::thread::spawn_unmasked };
-        spawn(name.into(), run).map_err(|error| Error::io("start a worker pool's thread", &error))
+        spawn_for(&*self.hooks, name.into(), run)
+            .map_err(|error| Error::io("start a worker pool's thread", &error))
     }
 
     fn oversee(&self, workers: Vec<JoinHandle<()>>, ledger: &Ledger) {
@@ -101,7 +101,10 @@ impl Pool {
             }
         }
         state.has_ended = true;
-        self.is_cut.store(true, Relaxed);
+        if !self.is_cut.swap(true, Relaxed) {
+            // They wait for something that this pool cannot bring about, such as a quota's permit.
+            unrun = self.queued.load(Relaxed);
+        }
         let (turns, deadline) = (std::mem::take(&mut state.turns), state.deadline);
         drop(state);
         self.has_work.notify_all();

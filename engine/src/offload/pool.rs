@@ -43,6 +43,8 @@ pub(super) struct Pool {
     pub(super) has_work: Condvar,
     pub(super) has_news: Condvar,
     pub(super) queued: AtomicUsize,
+    /// Those of the queued messages that wait for their own quota or peer, and so take no room from others.
+    pub(super) parked: AtomicUsize,
     pub(super) rejected: AtomicU64,
     pub(super) timed_out: AtomicU64,
     /// Recorded under the lock.
@@ -99,6 +101,7 @@ impl Pool {
             has_work: Condvar::new(),
             has_news: Condvar::new(),
             queued: 0.into(),
+            parked: 0.into(),
             rejected: 0.into(),
             timed_out: 0.into(),
             wait_times: Times::default(),
@@ -121,7 +124,12 @@ impl Pool {
 
     /// How many more messages and tasks fit in the queue.
     pub(super) fn room(&self) -> usize {
-        self.options.queue_limit.saturating_sub(self.queued.load(Relaxed))
+        self.capacity().saturating_sub(self.queued.load(Relaxed))
+    }
+
+    /// How many may be queued in all.
+    pub(super) fn capacity(&self) -> usize {
+        self.options.queue_limit + self.parked.load(Relaxed)
     }
 
     /// Queues a job. If its channel's loop is the caller, that wakes a worker only when it has read from all

@@ -14,7 +14,7 @@ use crate::channel::SharedTimer;
 use crate::options::{Options, invalid};
 use crate::pipeline::Away;
 use crate::sync::Mutex;
-use crate::{CloseReason, Context, Error, Handler, Interests, Message, Object, OwnedMessage, Result, log};
+use crate::{CloseReason, Context, Error, Handler, Interests, Message, Object, OwnedMessage, Result};
 
 type Key = Box<dyn FnMut(&Message<'_>) -> Result<u64> + Send>;
 type Reject = Box<dyn FnMut(&mut Context<'_>, &Message<'_>) -> Result<()> + Send>;
@@ -263,20 +263,14 @@ impl Handler for Offload {
     fn on_removed(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.tell(Interests::LIFECYCLE, Event::Removed)?;
         let Some(lane) = self.lane() else { return Ok(()) };
+        lane.state.lock().is_detached = true;
+        cx.channel().shed_if_short(|| {
+            let dropped = lane.take_messages(&mut lane.state.lock());
+            dropped.len()
+        });
         let mut state = lane.state.lock();
-        state.is_detached = true;
-        // Nothing can be closed to free these any more, so they must leave half of the budget to the living.
-        let is_short = state.queue.messages > 0 && cx.channel().settings().budget.is_half_used();
-        let dropped = if is_short { lane.take_messages(&mut state) } else { Vec::new() };
         lane.charge(&mut state);
         lane.kick(state);
-        if let count @ 1.. = dropped.len() {
-            let channel = cx.channel();
-            log::warning!(
-                channel,
-                "closed with {count} messages unhandled, which the memory_budget cannot keep"
-            );
-        }
         Ok(())
     }
 }

@@ -60,9 +60,9 @@ impl WorkerPool {
 
     /// Counts a task as queued, and returns whether it fitted.
     fn take_place(&self, may_overflow: bool) -> Result<bool> {
-        let limit = self.0.options.queue_limit;
-        let add = |queued| (queued < limit || may_overflow).then_some(queued + 1);
-        self.0.queued.fetch_update(Relaxed, Relaxed, add).map(|before| before < limit).map_err(|_| {
+        let (limit, capacity) = (self.0.options.queue_limit, self.0.capacity());
+        let add = |queued| (queued < capacity || may_overflow).then_some(queued + 1);
+        self.0.queued.fetch_update(Relaxed, Relaxed, add).map(|before| before < capacity).map_err(|_| {
             self.0.rejected.fetch_add(1, Relaxed);
             Error::new(ErrorKind::Overloaded, format!("the worker pool is at its queue_limit of {limit}"))
         })

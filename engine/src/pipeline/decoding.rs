@@ -139,13 +139,27 @@ impl Chain {
                     return None;
                 }
             };
-            self.count_decoded(wire.port, index, passed, used);
-            self.forward(wire, index + 1, passed, input, rest);
+            self.forward_decoded(wire, index, passed, input, rest, used);
             (rest, seen) = (&rest[used..], 0);
-            wire.port.count_messages(1);
-            wire.port.count_frames(index, usize::from(!passed.is_empty()));
         }
         Some(input.bytes().len() - rest.len())
+    }
+
+    /// The decoder at `index` has taken `used` bytes of `shown`, a part of `source`.
+    #[inline(always)]
+    pub(super) fn forward_decoded(
+        &mut self,
+        wire: &mut Wire<'_>,
+        index: usize,
+        passed: Passed,
+        source: &Message<'_>,
+        shown: &[u8],
+        used: usize,
+    ) {
+        self.count_decoded(wire.port, index, passed, used);
+        self.forward(wire, index + 1, passed, source, shown);
+        wire.port.count_messages(1);
+        wire.port.count_frames(index, usize::from(!passed.is_empty()));
     }
 
     #[cold]

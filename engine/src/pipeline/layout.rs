@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
 
 use super::HandlerId;
 use crate::{Error, ErrorKind, Result};
@@ -42,22 +41,5 @@ impl fmt::Display for Layout {
         f.write_str("head")?;
         self.0.iter().try_for_each(|(_, name)| write!(f, " > {name}"))?;
         f.write_str(" > tail")
-    }
-}
-
-/// Lets the channels of a loop share one copy of each common layout.
-#[derive(Default)]
-pub(crate) struct LayoutCache(Vec<Arc<Layout>>);
-
-impl LayoutCache {
-    const CAPACITY: usize = 16;
-
-    pub(crate) fn share(&mut self, layout: &mut Arc<Layout>) {
-        if let Some(known) = self.0.iter().find(|known| **known == *layout) {
-            *layout = known.clone();
-        } else {
-            self.0.truncate(Self::CAPACITY - 1);
-            self.0.insert(0, layout.clone());
-        }
     }
 }

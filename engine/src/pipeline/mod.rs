@@ -53,7 +53,7 @@ pub(crate) use away::Away;
 pub(crate) use batch::Batch;
 pub(crate) use chain::Chain;
 pub(crate) use editing::{Edit, Slot};
-pub(crate) use layout::{Layout, LayoutCache};
+pub(crate) use layout::Layout;
 pub(crate) use message::SHARE_FROM;
 pub(crate) use port::{Admission, Host, Port, Signals, Wire};
 pub(crate) use probation::Probation;

@@ -77,10 +77,7 @@ impl Chain {
                     wire.host
                         .probation()
                         .inspect(|it| it.set_taken(id, if is_gathering { taken + used } else { 0 }));
-                    self.count_decoded(wire.port, index, passed, used);
-                    self.forward(wire, index + 1, passed, input, shown);
-                    wire.port.count_messages(1);
-                    wire.port.count_frames(index, usize::from(!passed.is_empty()));
+                    self.forward_decoded(wire, index, passed, input, shown, used);
                     (offset, seen) = (offset + used, 0);
                     continue;
                 }

@@ -9,7 +9,6 @@ use std::{fs, io};
 use socket2::{SockAddr, Socket};
 
 use super::{Common, ListenerOptions, adopting, socket_options};
-use crate::pipeline::blocking::ensure_may_block;
 use crate::sys::{descriptor, socket as sys};
 use crate::{Address, ConnectionOptions, Error, Result};
 
@@ -33,25 +32,9 @@ impl Bound {
         connection: &ConnectionOptions,
         common: &Common,
     ) -> Result<Self> {
-        let mut candidates = match address {
-            Address::Name(host, port) => {
-                ensure_may_block("listening on a host name")?;
-                common.resolver.resolve(host, *port)?
-            }
-            _ => vec![address.clone()],
-        }
-        .into_iter()
-        .peekable();
-        loop {
-            let candidate = candidates.next().expect("there is always an address");
-            match Self::bind(&candidate, options, connection, common.descriptor_floor) {
-                // Moving on from a busy port would start a second server beside the first.
-                Err(error) if error.kind() != io::ErrorKind::AddrInUse && candidates.peek().is_some() => {}
-                result => {
-                    return result.map_err(|error| Error::io(format_args!("listen on {address}"), &error));
-                }
-            }
-        }
+        let bind = |candidate: &Address| Self::bind(candidate, options, connection, common.descriptor_floor);
+        bind_first(&common.resolver.local_candidates(address)?, bind)
+            .map_err(|error| Error::io(format_args!("listen on {address}"), &error))
     }
 
     pub(crate) fn adopt(
@@ -135,6 +118,18 @@ impl Bound {
             _file: None,
         })
     }
+}
+
+/// Binds the first of `candidates` that this host has.
+pub(super) fn bind_first<T>(
+    candidates: &[Address],
+    bind: impl Fn(&Address) -> io::Result<T>,
+) -> io::Result<T> {
+    let (last, earlier) = candidates.split_last().expect("there is always an address");
+    // Moving on from a busy port would start a second server beside the first.
+    let is_final =
+        |it: &io::Result<T>| it.as_ref().err().is_none_or(|it| it.kind() == io::ErrorKind::AddrInUse);
+    earlier.iter().map(&bind).find(is_final).unwrap_or_else(|| bind(last))
 }
 
 /// Whether `path` is a socket that a dead process left behind.

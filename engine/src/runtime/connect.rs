@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use socket2::Socket;
 
 use super::connector::Connector;
-use super::event_loop::stopped;
+use super::stopped;
 use super::tasks::Task;
 use super::{EventLoop, UdpOptions, adopting};
 use crate::options::Options;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use mio::Registry;
 use socket2::Socket;
 
-use super::reactor::Entry;
+use super::entries::Entry;
 use super::tasks::Task;
 use super::udp::{self, UdpConnection, UdpOptions};
 use super::{EventLoop, socket_options, stream};

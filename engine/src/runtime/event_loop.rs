@@ -2,104 +2,20 @@
 
 use std::any::Any;
 use std::fmt;
-use std::os::fd::RawFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
-use super::Hooks;
 use super::inbox::{Inbox, Wake};
-use super::resolver::Resolver;
-use super::roll::Roll;
 use super::tasks::Task;
-use crate::channel::{Budget, Directory, Home, Ledger, Quotas, Scheduled, Settings, TurnLimits};
+use super::{Common, Hooks, stopped};
+use crate::channel::{Home, Scheduled, Settings};
 use crate::log::LoopId;
 use crate::pipeline::{Executor, Job};
 use crate::stats::Counters;
 use crate::sync::Mutex;
-use crate::sys::fork::Process;
-use crate::{Channel, ConnectionOptions, Error, ErrorKind, Quota, Result, Schedule, Timer, log, sys};
-
-/// The budgets of one turn.
-#[derive(Clone, Copy)]
-pub(crate) struct Limits {
-    pub(crate) channel: TurnLimits,
-    pub(crate) accepts: usize,
-    pub(crate) tasks: usize,
-}
-
-/// What the loops of one engine share.
-pub(crate) struct Common {
-    pub(crate) budget: Arc<Budget>,
-    pub(crate) groups: Arc<Directory>,
-    pub(crate) hooks: Arc<dyn Hooks>,
-    pub(crate) listeners: Arc<Roll>,
-    pub(crate) process: Process,
-    pub(crate) quotas: Arc<Quotas>,
-    /// What a stop has had to cut.
-    pub(crate) ledger: Arc<Ledger>,
-    pub(crate) is_marked_ready: AtomicBool,
-    pub(crate) is_told_to_stop: AtomicBool,
-    /// The time for which it serves on after that has passed.
-    pub(crate) is_stopping: AtomicBool,
-    /// The work of its accepted channels has ended too, so nothing needs a new connection any more.
-    pub(super) is_past_connecting: AtomicBool,
-    pub(super) limits: Limits,
-    pub(super) descriptor_floor: RawFd,
-    pub(super) resolver: Arc<Resolver>,
-}
-
-impl Common {
-    pub(crate) fn new(
-        memory_budget: usize,
-        descriptor_floor: RawFd,
-        limits: Limits,
-        hooks: Arc<dyn Hooks>,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            budget: Budget::new(memory_budget),
-            groups: Arc::default(),
-            resolver: Resolver::new(hooks.clone()),
-            hooks,
-            listeners: Arc::default(),
-            process: Process::current(),
-            quotas: Arc::default(),
-            ledger: Arc::default(),
-            is_marked_ready: AtomicBool::new(true),
-            is_told_to_stop: AtomicBool::new(false),
-            is_stopping: AtomicBool::new(false),
-            is_past_connecting: AtomicBool::new(false),
-            limits,
-            descriptor_floor,
-        })
-    }
-
-    /// For a loop that works like this engine's, and takes no part in its figures or in its stop.
-    #[cfg(feature = "http")]
-    pub(crate) fn sibling(&self, memory_budget: usize) -> Arc<Self> {
-        Self::new(memory_budget, self.descriptor_floor, self.limits, self.hooks.clone())
-    }
-
-    pub(crate) fn is_ready(&self) -> bool {
-        self.is_marked_ready.load(Ordering::Acquire) && !self.is_told_to_stop.load(Ordering::Acquire)
-    }
-
-    /// Whether new work may still be taken on.
-    pub(crate) fn check_running(&self) -> Result<()> {
-        self.process.check()?;
-        if self.is_stopping.load(Ordering::Acquire) { Err(stopped()) } else { Ok(()) }
-    }
-
-    pub(super) fn check_may_connect(&self) -> Result<()> {
-        self.process.check()?;
-        if self.is_past_connecting.load(Ordering::Acquire) { Err(stopped()) } else { Ok(()) }
-    }
-}
-
-pub(super) fn stopped() -> Error {
-    Error::new(ErrorKind::Closed, "the engine has been stopped")
-}
+use crate::{Channel, ConnectionOptions, Quota, Relay, Result, Schedule, Timer, log, sys};
 
 /// One of an engine's loops. Clones are cheap, and any thread may use them.
 #[derive(Clone)]
@@ -193,9 +109,10 @@ impl EventLoop {
         self.0.common.process.check()
     }
 
-    /// See [`Engine::is_ready`](crate::Engine::is_ready).
-    pub fn is_engine_ready(&self) -> bool {
-        self.0.common.is_ready()
+    /// Has every named group of this loop's engine, present or future, span nodes through `relay`. An engine
+    /// takes one, and keeps it for life.
+    pub fn set_relay(&self, relay: Arc<dyn Relay>) -> Result<()> {
+        self.check_process().and_then(|()| self.0.common.groups.set_relay(&relay))
     }
 
     pub(crate) fn drive_from_this_thread(&self) {

@@ -3,6 +3,9 @@
 use std::any::Any;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::thread::JoinHandle;
+
+use crate::sys::thread;
 
 /// Calls that an engine makes around its loops' turns, and for names. Every method has a default.
 pub trait Hooks: Any + Send + Sync {
@@ -44,3 +47,12 @@ pub trait Hooks: Any + Send + Sync {
 
 /// The defaults.
 impl Hooks for () {}
+
+/// Starts a thread that runs the host's code, with the signal mask that the host asks for.
+pub(crate) fn spawn_for(
+    hooks: &dyn Hooks,
+    name: String,
+    run: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    if hooks.blocks_signals() { thread::spawn(name, run) } else { thread::spawn_unmasked(name, run) }
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Hooks;
 use crate::pipeline::Job;
+use crate::pipeline::blocking::ensure_may_block;
 use crate::sync::Mutex;
 use crate::{Address, Error, ErrorKind, Result, catch_panic, sys};
 
@@ -37,6 +38,13 @@ impl Resolver {
             return Err(failure(&"it has no address"));
         }
         Ok(found.into_iter().map(Address::Ip).collect())
+    }
+
+    /// What a socket may be bound to: `address`, or the addresses of its name.
+    pub(super) fn local_candidates(&self, address: &Address) -> Result<Vec<Address>> {
+        let Address::Name(host, port) = address else { return Ok(vec![address.clone()]) };
+        ensure_may_block("binding to a host name")?;
+        self.resolve(host, *port)
     }
 
     /// Runs `lookup` off the loops. Nobody joins the thread: a lookup cannot be interrupted, and

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::reactor::Entry;
+use super::entries::Entry;
 use super::tasks::Task;
 use super::{Common, EventLoop, Reactor};
 use crate::channel::{Drain, Readiness, TimerQueue};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::acceptor::{Accepted, Acceptor};
 use super::connector::Connector;
-use super::event_loop::stopped;
-use super::reactor::Entry;
+use super::entries::Entry;
+use super::stopped;
 use super::{Listener, Reactor, Stop};
 use crate::channel::{Drain, Readiness, Scheduled, Settings};
 use crate::log::{self, Level};

@@ -292,14 +292,16 @@ fn members_that_share_an_encoding_get_what_their_own_writes_would_give() {
         4 => test_channel!(field(3, false, 0)),
         5 => test_channel!(crlf()),
         6 => test_channel!(Lines::default(), Text::default()),
+        7 => test_channel!(codec::Delimiter::new(["\0"], Default::default()).unwrap()),
+        8 => test_channel!(codec::Delimiter::new(["\0\0"], Default::default()).unwrap()),
         _ => test_channel!(field(4, false, 0), Lines::default()),
     };
     // Sizes that stay in the send buffer, that overflow it, and that are kept apart.
     for (first, sizes) in
-        (0..8).flat_map(|first| [[0, 9, 30], [0, 9, 3000], [9, 9, 40_000]].map(|it| (first, it)))
+        (0..10).flat_map(|first| [[0, 9, 30], [0, 9, 3000], [9, 9, 40_000]].map(|it| (first, it)))
     {
         let group = Group::new();
-        let kinds = (0..32).map(|index| (first + index / 4) % 8);
+        let kinds = (0..32).map(|index| (first + index / 4) % 10);
         let mut pairs: Vec<_> = kinds.map(|kind| (make(kind), make(kind))).collect();
         pairs.iter().for_each(|(member, _)| assert!(group.add(member.channel()).unwrap()));
         for number in 0..90 {

@@ -192,9 +192,10 @@ fn work_waits_its_turn() {
         std::mem::take(&mut *granted.lock().unwrap()).into_iter().map(|(who, _)| who).collect::<Vec<_>>()
     };
     tests[2].channel().close().unwrap();
-    assert_eq!(next(&mut tests), [2], "a closed channel's work is excused");
+    assert!(quota.remove(tests[1].channel()).unwrap());
+    assert_eq!(next(&mut tests), [1], "a removed channel's work is excused, and a closed one's is not");
     drop(first);
-    assert_eq!((next(&mut tests), next(&mut tests)), (vec![1], vec![0]));
+    assert_eq!((next(&mut tests), next(&mut tests)), (vec![0], vec![2]));
     assert_eq!(quota.usage().unwrap().work, 0);
 }
 

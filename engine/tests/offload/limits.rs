@@ -268,3 +268,50 @@ fn a_tenant_at_its_limit_of_work_waits_and_occupies_no_worker() {
     assert_sends(&mut tenant[1], "a\nb\n");
     assert_sends(&mut tenant[2], "c\nd\n");
 }
+
+#[test]
+fn a_tenant_that_reconnects_stays_within_its_limit_of_work() {
+    let ((_engine, pool), script) = (start(2, 100), Script::default());
+    let quota = Quota::new(QuotaOptions { work: Some(1), ..Default::default() }).unwrap();
+    let [mut first, mut gone] = [script.ordered(&pool), script.ordered(&pool)].map(lines);
+    [&first, &gone].iter().for_each(|test| quota.add(test.channel()).unwrap());
+    first.receive(b"slow\n");
+    script.log.wait_for("slow");
+    gone.receive(b"silent\n");
+    gone.reset();
+    assert_eq!((await_close(&mut gone), gone.channel().quotas().unwrap().len()), ("io", 0));
+
+    assert_eq!(pool.submit(|| Ok(7)).unwrap().wait(PATIENCE).unwrap(), 7);
+    assert_eq!((script.log.all(), pool.stats().queued), (vec!["slow".to_owned()], 1));
+    script.gate.open("slow");
+    run_until(&mut gone, "its work had run", |_| script.log.count("closed") == 1);
+    assert_eq!(script.log.all(), ["slow", "silent", "closed"]);
+}
+
+#[test]
+fn messages_that_wait_for_their_own_quota_or_peer_leave_the_pool_to_others() {
+    let ((_engine, pool), script) = (start(2, 20), Script::default());
+    let quota = Quota::new(QuotaOptions { work: Some(1), ..Default::default() }).unwrap();
+    let mut tenant = [(); 4].map(|()| lines(script.ordered(&pool)));
+    tenant.iter().for_each(|test| quota.add(test.channel()).unwrap());
+    tenant[0].receive(b"slow\n");
+    script.log.wait_for("slow");
+    tenant[1..].iter_mut().for_each(|test| test.receive(numbered(30).as_bytes()));
+
+    let mut unread = lines(Offload::new(&pool, on_message(|cx, _| cx.write(vec![b'x'; 2 * MIB]))).unwrap());
+    unread.set_send_window(Some(0));
+    unread.receive(numbered(19).as_bytes());
+    run_until(&mut unread, "it waited for its peer", |test| {
+        test.channel().backlog().unwrap() > MIB && pool.stats().running == 1
+    });
+
+    let mut other = lines(script.ordered(&pool).on_reject(|cx, _| cx.write("busy")));
+    other.receive(numbered(19).as_bytes());
+    assert_sends(&mut other, &numbered(19));
+    assert_eq!(pool.submit(|| Ok(7)).unwrap().wait(PATIENCE).unwrap(), 7);
+    script.gate.open("slow");
+    eventually("the tenant's had run", || {
+        tenant.iter_mut().for_each(TestChannel::run);
+        script.log.count("29") == 3
+    });
+}

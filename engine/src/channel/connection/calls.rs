@@ -48,7 +48,7 @@ impl Visit<'_> {
             self.io.link.flags |= Flags::EDITED;
             // A new handler has yet to hear of it.
             self.io.link.flags -= Flags::TOLD_INPUT_CLOSED;
-            self.io.channel.share_layout(self.layouts);
+            self.io.channel.share_layout();
         }
         if had_writes {
             self.io.publish(self.port);

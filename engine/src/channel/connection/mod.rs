@@ -10,6 +10,7 @@ mod deadlines;
 mod draining;
 mod gating;
 mod handshakes;
+mod hosting;
 mod link;
 mod metering;
 mod patience;
@@ -25,7 +26,7 @@ use super::clock::Clock;
 use super::mail::Mail;
 use super::shared::VISITED;
 use super::{Channel, Transport};
-use crate::pipeline::{Chain, Completer, Handler, LayoutCache, Port, Signals, Wire};
+use crate::pipeline::{Chain, Completer, Handler, Port, Signals, Wire};
 use crate::stats::Counters;
 use crate::{CloseReason, Error};
 
@@ -64,7 +65,6 @@ impl TurnLimits {
 pub(crate) struct Workspace {
     port: Port,
     input: Box<[u8]>,
-    layouts: LayoutCache,
     limits: TurnLimits,
     pub(crate) clock: Clock,
     /// The turn has moved on from sockets to timers and mail, whose visits renew no spent budget.
@@ -74,14 +74,7 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub(crate) fn new(limits: TurnLimits, counters: Arc<Counters>) -> Self {
         let (input, clock) = (vec![0; INPUT_BUFFER_SIZE].into(), Clock::new(counters.epoch));
-        Self {
-            port: Port::new(counters),
-            input,
-            layouts: LayoutCache::default(),
-            limits,
-            clock,
-            is_late_in_turn: false,
-        }
+        Self { port: Port::new(counters), input, limits, clock, is_late_in_turn: false }
     }
 
     /// After a visit that was cut off.
@@ -172,7 +165,7 @@ impl Connection {
         workspace: &mut Workspace,
         ready: Readiness,
     ) -> Outcome {
-        let Workspace { port, input, layouts, limits, clock, is_late_in_turn } = workspace;
+        let Workspace { port, input, limits, clock, is_late_in_turn } = workspace;
         let mail = self.link.rare.as_mut().and_then(|rare| rare.unfinished_mail.take());
         let is_spent = *is_late_in_turn && self.link.flags.contains(Flags::SPENT);
         let share = if is_spent { TurnLimits { messages: 0, read_bytes: 0 } } else { *limits };
@@ -191,8 +184,7 @@ impl Connection {
         let outer = VISITED.replace(self.channel.id());
         port.counters.position.visit(self.channel.id());
         let outcome =
-            Visit { chain: &mut self.chain, port, io, input, layouts, mail, calls_left, read_bytes_left }
-                .run(ready);
+            Visit { chain: &mut self.chain, port, io, input, mail, calls_left, read_bytes_left }.run(ready);
         port.counters.position.visit(0);
         VISITED.set(outer);
         outcome
@@ -204,7 +196,6 @@ struct Visit<'a> {
     port: &'a mut Port,
     io: Io<'a>,
     input: &'a mut [u8],
-    layouts: &'a mut LayoutCache,
     /// Calls that have been taken from the channel and not run yet.
     mail: Option<Box<Mail>>,
     calls_left: usize,

@@ -63,6 +63,7 @@ impl Channel {
 
     /// The quotas that the channel is in.
     pub fn quotas(&self) -> Result<Vec<Quota>> {
-        Ok(self.lock()?.state.quotas())
+        let state = self.lock()?.state;
+        Ok(if state.phase < Phase::Closed { state.quotas() } else { Vec::new() })
     }
 }

@@ -121,11 +121,11 @@ impl Quota {
         if channel.lock()?.state.take_membership(is_this).is_none() {
             return Ok(false);
         }
-        state.members.remove(channel);
+        let was_member = state.members.remove(channel);
         drop(state);
         let _ = channel.post(Call::QuotasChanged);
         self.excuse_waiting_work(channel);
-        Ok(true)
+        Ok(was_member)
     }
 
     /// For a channel that has closed.
@@ -135,8 +135,6 @@ impl Quota {
         if state.members.len() * 8 < state.members.capacity() {
             state.members.shrink_to_fit();
         }
-        drop(state);
-        self.excuse_waiting_work(channel);
     }
 
     /// The members, in no particular order.

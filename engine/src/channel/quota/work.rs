@@ -28,9 +28,10 @@ impl Channel {
     }
 
     /// A permit for one piece of work, if the channel's quotas have room. If not, `later` gets it on the
-    /// channel's loop, after those who asked before, or when the channel leaves the quota.
+    /// channel's loop, after those who asked before, or when it is removed from the quota.
+    /// The limit still holds after the channel has closed.
     pub fn start_work(&self, later: impl FnOnce(WorkPermit) + Send + 'static) -> Option<WorkPermit> {
-        let quotas = self.has_quota().then(|| self.quotas().ok()).flatten();
+        let quotas = self.has_quota().then(|| Some(self.lock().ok()?.state.quotas())).flatten();
         let Some(mut rest) = quotas else { return Some(WorkPermit::default()) };
         // One order for all, or two channels could each wait for what the other has.
         rest.sort_unstable_by_key(|quota| std::sync::Arc::as_ptr(&quota.0));
@@ -45,7 +46,7 @@ impl Waiter {
     fn advance(mut self) -> Option<Self> {
         while let Some(quota) = self.rest.pop() {
             let mut state = quota.0.state.lock();
-            if !state.members.contains(&self.channel) {
+            if !self.channel.state().quotas().contains(&quota) {
                 continue;
             }
             if !state.waiters.is_empty() || state.options.work.is_some_and(|limit| state.work >= limit) {
@@ -78,7 +79,7 @@ impl Quota {
         }
     }
 
-    /// `channel` has left, so its work no longer waits here.
+    /// `channel` has been removed, so its work no longer waits here.
     pub(super) fn excuse_waiting_work(&self, channel: &Channel) {
         let mut state = self.0.state.lock();
         if state.waiters.iter().any(|waiter| waiter.channel == *channel) {

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::codec::recent::Recent;
 use crate::options::{ANY_TIMEOUT, LARGEST_SIZE, Options, options};
+use crate::recent::Recent;
 use crate::{IdleTimes, Result};
 
 /// What a channel's idle times can tell apart.

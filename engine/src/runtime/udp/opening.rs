@@ -8,7 +8,7 @@ use socket2::{SockAddr, Socket};
 
 use super::UdpOptions;
 use crate::options::{Options, invalid};
-use crate::pipeline::blocking::ensure_may_block;
+use crate::runtime::binding::bind_first;
 use crate::runtime::socket_options;
 use crate::sys::{datagram as sys, descriptor};
 use crate::{Address, Connecting, Error, EventLoop, IntoAddress, Pipeline, Result};
@@ -37,7 +37,10 @@ impl EventLoop {
     ) -> Result<Connecting> {
         let address = self.check_udp(address, &options)?;
         let failure = |error| Error::io(format_args!("bind to {address}"), &error);
-        let socket = self.bind_first(&address, &options)?.map_err(failure)?;
+        let mut candidates = self.0.common.resolver.local_candidates(&address)?;
+        prefer_ipv4(&mut candidates);
+        let socket = bind_first(&candidates, |it| bind(it, &options, self.0.common.descriptor_floor))
+            .map_err(failure)?;
         let local = Address::from_system(&socket.local_addr().map_err(failure)?);
         let channel = self.new_channel(local.clone(), options.for_channel(), true, true);
         channel.set_connected(None, Arc::new(local), None);
@@ -64,25 +67,6 @@ impl EventLoop {
             path @ Address::Unix(_) => Err(invalid(format!("UDP needs a host and a port, not {path}"))),
             address => Ok(address),
         }
-    }
-
-    /// Binds `address`, or for a name the first of its addresses that this host has.
-    fn bind_first(&self, address: &Address, options: &UdpOptions) -> Result<io::Result<Socket>> {
-        let mut candidates = vec![address.clone()];
-        if let Address::Name(host, port) = address {
-            ensure_may_block("binding to a host name")?;
-            candidates = self.0.common.resolver.resolve(host, *port)?;
-            prefer_ipv4(&mut candidates);
-        }
-        let mut result = Err(io::ErrorKind::AddrNotAvailable.into());
-        for candidate in &candidates {
-            result = bind(candidate, options, self.0.common.descriptor_floor);
-            // Moving on from a busy port would start a second server beside the first.
-            if result.as_ref().err().is_none_or(|error| error.kind() == io::ErrorKind::AddrInUse) {
-                break;
-            }
-        }
-        Ok(result)
     }
 }
 

@@ -1,12 +1,12 @@
-//! Lets connections share a codec's configuration, even if each set-up spells it out anew.
+//! Lets connections share equal values, such as a codec's configuration that each set-up spells out anew.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::thread::LocalKey;
 
-const CAPACITY: usize = 8;
+const CAPACITY: usize = 16;
 
-/// The configurations that this thread made last.
+/// The values that this thread made last.
 pub(crate) struct Recent<T>(RefCell<Vec<Arc<T>>>);
 
 impl<T: PartialEq> Recent<T> {
@@ -15,8 +15,8 @@ impl<T: PartialEq> Recent<T> {
     }
 
     /// An earlier value that equals `value`, or else `value` itself.
-    pub(crate) fn share(recent: &'static LocalKey<Self>, value: T) -> Arc<T> {
-        let value = Arc::new(value);
+    pub(crate) fn share(recent: &'static LocalKey<Self>, value: impl Into<Arc<T>>) -> Arc<T> {
+        let value = value.into();
         let find_or_keep = |recent: &Self| {
             let mut known = recent.0.borrow_mut();
             known.iter().find(|it| **it == value).cloned().unwrap_or_else(|| {
