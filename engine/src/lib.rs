@@ -43,9 +43,9 @@ pub mod observe;
 mod engine;
 
 pub use channel::{
-    Channel, ConnectionOptions, ContextHandle, Counted, Cut, DrainReport, Group, Hold, MemoryCharge,
-    MessageQueue, PauseGuard, Pipeline, Place, Quota, QuotaOptions, QuotaUsage, ReadAhead, Registry, Relay,
-    Schedule, TestChannel, Timer, WorkPermit,
+    Channel, ConnectionOptions, ContextHandle, Counted, Cut, DrainReport, Group, Hold, LastingCharge,
+    MemoryCharge, MessageQueue, PauseGuard, Pipeline, Place, Quota, QuotaOptions, QuotaUsage, ReadAhead,
+    Registry, Relay, Schedule, TestChannel, Timer, WorkPermit,
 };
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};

@@ -55,6 +55,14 @@ impl Object {
         Arc::get_mut(&mut self.0)?.value.downcast_mut()
     }
 
+    /// Like [`get_mut`](Self::get_mut), for a value that is to hold `size` bytes from now on.
+    #[inline]
+    pub fn refill<T: Any>(&mut self, size: usize) -> Option<&mut T> {
+        let named = Arc::get_mut(&mut self.0)?;
+        named.size = size;
+        named.value.downcast_mut()
+    }
+
     /// The name of the value's type.
     pub fn type_name(&self) -> String {
         (self.0.type_name)(&self.0.value)

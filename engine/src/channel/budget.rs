@@ -14,6 +14,8 @@ use crate::sync::Mutex;
 pub(crate) struct Budget {
     limit: AtomicUsize,
     used: AtomicUsize,
+    /// The part of that which closing a channel would not free.
+    pub(super) lasting: AtomicUsize,
     /// How many queues hold each block, so that a shared payload counts once.
     holders: Mutex<HashMap<usize, usize>>,
     enforcing: Mutex<()>,
@@ -31,6 +33,7 @@ impl Budget {
         Arc::new(Self {
             limit: AtomicUsize::new(limit),
             used: AtomicUsize::new(0),
+            lasting: AtomicUsize::new(0),
             holders: Mutex::default(),
             enforcing: Mutex::default(),
         })

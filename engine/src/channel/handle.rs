@@ -69,9 +69,18 @@ impl Channel {
         self.post(Call::Pause(false))
     }
 
-    /// Sends a user event through the pipeline, from the head. A pause does not hold it back.
+    /// Sends a user event through the pipeline, from the head. A pause does not hold it back. It fails as
+    /// overloaded if the loop is so far behind that its queued calls have spent the memory budget.
     pub fn fire(&self, event: &Object) -> Result<()> {
-        self.post(Call::Pass(HandlerId::HEAD, Item::Alert(event.clone())))
+        let (locked, settings) = (self.lock_before(Phase::Closed)?, &self.0.settings);
+        let queued = locked.state.mail.as_ref().map_or(0, |mail| mail.charged);
+        if queued > settings.options.pause_mark && settings.budget.is_exceeded() {
+            drop(locked);
+            let text = format!("the calls that wait for the loop of {self} are past the memory_budget");
+            return Err(Error::new(ErrorKind::Overloaded, text));
+        }
+        locked.post(Call::Pass(HandlerId::HEAD, Item::Alert(event.clone())));
+        Ok(())
     }
 
     /// Sends an error through the pipeline, from the head. If no handler takes it, the channel closes.

@@ -18,6 +18,7 @@ mod handle;
 mod hold;
 mod home;
 mod kept;
+mod lasting_charge;
 mod logging;
 mod login;
 #[cfg(all(test, feature = "loom"))]
@@ -48,6 +49,7 @@ pub use group::{Group, Relay};
 pub use handle::Channel;
 pub use hold::Hold;
 pub use kept::Counted;
+pub use lasting_charge::LastingCharge;
 pub use memory_charge::MemoryCharge;
 pub use message_queue::MessageQueue;
 pub use options::ConnectionOptions;

@@ -11,6 +11,9 @@ use crate::options::invalid;
 use crate::pipeline::{Edit, Handler, HandlerId, Slot, Stage};
 use crate::{Error, ErrorKind, Result, catch_panic};
 
+/// Messages and writes travel as nested calls, so a pipeline's length is a depth of the loop's stack.
+const MOST_HANDLERS: usize = 128;
+
 /// Where a handler goes. The head is next to the socket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place<'a> {
@@ -70,6 +73,10 @@ impl Pipeline {
                 layout.position(other).map(|at| (at, Slot::InsteadOf(layout.0.remove(at).0)))?
             }
         };
+        if layout.0.len() == MOST_HANDLERS {
+            let text = format!("a pipeline can have {MOST_HANDLERS} handlers, and {own_name} is one more");
+            return Err(Error::new(ErrorKind::Capacity, text));
+        }
         let name = match name {
             Some(name) if name.is_empty() || layout.has_name(name) => {
                 return Err(invalid(format!(

@@ -40,10 +40,9 @@ impl Registry {
             return Ok(None);
         }
         let mut state = channel.lock_before(Phase::Closing)?.state;
-        state.extras().memberships.reserve_exact(1);
-        state.extras().memberships.push(Membership::Registry(self.clone(), key.clone()));
+        state.extras().memberships.add(Membership::Registry(self.clone(), key.clone()));
         drop(state);
-        let old = channels.remove(&key).inspect(|old| self.forget(&key, old));
+        let old = self.take(&mut channels, &key);
         channels.insert(key, channel.clone());
         Ok(old)
     }
@@ -55,8 +54,7 @@ impl Registry {
 
     /// Frees `key`, and returns the channel that had it, which stays open.
     pub fn remove(&self, key: impl AsRef<[u8]>) -> Result<Option<Channel>> {
-        let mut channels = self.lock()?;
-        Ok(channels.remove(key.as_ref()).inspect(|old| self.forget(key.as_ref(), old)))
+        Ok(self.take(&mut *self.lock()?, key.as_ref()))
     }
 
     /// The number of keys.
@@ -74,10 +72,10 @@ impl Registry {
         Ok(self.lock()?.iter().map(|(key, channel)| (key.to_vec(), channel.clone())).collect())
     }
 
-    fn forget(&self, key: &[u8], channel: &Channel) {
-        channel.state().take_membership(|it| {
-            matches!(it, Membership::Registry(registry, its_key) if registry == self && **its_key == *key)
-        });
+    fn take(&self, channels: &mut Channels, key: &[u8]) -> Option<Channel> {
+        let (key, channel) = channels.remove_entry(key)?;
+        channel.state().take_membership(&Membership::Registry(self.clone(), key));
+        Some(channel)
     }
 
     /// For a channel that has closed.

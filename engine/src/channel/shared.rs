@@ -11,7 +11,7 @@ use super::extensions::HostName;
 use super::hold::Labels;
 use super::login::Standing;
 use super::mail::{Call, Mail};
-use super::membership::Membership;
+use super::membership::Memberships;
 use super::read_ahead::QueuePauses;
 use super::vitals::in_age_units;
 use super::{Channel, Quota, Settings};
@@ -94,7 +94,7 @@ pub(super) struct Extras {
     pub(super) file_bytes: usize,
     pub(super) own_quota: Option<Quota>,
     pub(super) labels: Option<Box<Labels>>,
-    pub(super) memberships: Vec<Membership>,
+    pub(super) memberships: Memberships,
     pub(super) standing: Option<Box<Standing>>,
     /// What the channel's message queues hold.
     pub(super) queued: usize,

@@ -32,6 +32,6 @@ impl Engine {
         self.common.process.check()?;
         EngineOptions { memory_budget, ..Default::default() }.validate()?;
         self.common.budget.set_limit(memory_budget);
-        self.loops[0].execute(|| ())
+        self.loops[0].execute_always(|| ())
     }
 }

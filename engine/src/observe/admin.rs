@@ -1,14 +1,17 @@
 //! The admin endpoint. It has a loop of its own, whose channels are not the engine's.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use super::{ChannelInfo, ChannelOrder, EnginePhase, Observer};
 use crate::options::invalid;
 use crate::protocol::http::{Request, Server, ServerOptions};
 use crate::runtime::{Bound, Reactor};
+use crate::sync::Mutex;
 use crate::{
-    Address, ConnectionOptions, Context, Error, Handler, Listener, ListenerOptions, Message, Pipeline,
+    Address, Channel, ConnectionOptions, Context, Error, Handler, Listener, ListenerOptions, Message,
+    Pipeline,
 };
 use crate::{Result, log, sys};
 
@@ -24,14 +27,15 @@ const JSON: &str = "application/json";
 /// The thread ends when the listener is closed.
 pub(crate) fn serve(observer: &Observer, address: &Address) -> Result<(Listener, JoinHandle<()>)> {
     let common = observer.common.sibling(MEMORY_BUDGET);
-    let options = ListenerOptions { max_connections: Some(MOST_CONNECTIONS), ..Default::default() };
     let connection = ConnectionOptions::default();
-    let bound = Bound::new(address, &options, &connection, &common)?;
+    let bound = Bound::new(address, &ListenerOptions::default(), &connection, &common)?;
     let is_local = matches!(bound.address(), Address::Ip(it) if it.ip().to_canonical().is_loopback());
-    let pages = Pages { observer: observer.clone(), is_local };
+    let pages = Pages { observer: observer.clone(), is_local, visitors: Arc::default() };
     let server = Server::new(ServerOptions { max_head: 16 << 10, max_body: 0, ..Default::default() })?;
-    let setup =
-        move |pipeline: &Pipeline| pipeline.add(server.clone()).and(pipeline.add(pages.clone())).map(drop);
+    let setup = move |pipeline: &Pipeline| {
+        pages.note_visit(pipeline.channel());
+        pipeline.add(server.clone()).and(pipeline.add(pages.clone())).map(drop)
+    };
 
     let reactor = Reactor::new(0, &common, true)?;
     let home = reactor.handle().clone();
@@ -64,9 +68,21 @@ struct Pages {
     observer: Observer,
     /// Whether it listens on loopback.
     is_local: bool,
+    /// The one that has connected or asked last comes last.
+    visitors: Arc<Mutex<Vec<Channel>>>,
 }
 
 impl Pages {
+    /// The longest idle connection makes room for a new one, so idle ones cannot lock a health check out.
+    fn note_visit(&self, channel: &Channel) {
+        let mut visitors = self.visitors.lock();
+        visitors.retain(|it| it != channel && it.close_reason().is_none());
+        visitors.push(channel.clone());
+        let longest_idle = (visitors.len() > MOST_CONNECTIONS).then(|| visitors.remove(0));
+        drop(visitors);
+        longest_idle.inspect(|it| _ = it.abort());
+    }
+
     fn page(&self, request: &Request) -> Result<(u16, &'static str, String)> {
         // A web page can reach a loopback port through a name of its own that it points there.
         if self.is_local && !request.host().is_none_or(is_local_host) {
@@ -99,6 +115,7 @@ impl Pages {
 impl Handler for Pages {
     fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
         let Some(request) = Request::of(message) else { return Ok(()) };
+        self.note_visit(cx.channel());
         let (status, content_type, body) = self.page(request)?;
         // A page can take long, and must not hold up a health check behind a pipeline of others.
         cx.count_as_messages(usize::MAX);

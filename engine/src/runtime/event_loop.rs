@@ -10,12 +10,17 @@ use std::time::Instant;
 use super::inbox::{Inbox, Wake};
 use super::tasks::Task;
 use super::{Common, Hooks, stopped};
-use crate::channel::{Home, Scheduled, Settings};
+use crate::channel::{Home, LastingCharge, Scheduled, Settings};
 use crate::log::LoopId;
 use crate::pipeline::{Executor, Job};
 use crate::stats::Counters;
 use crate::sync::Mutex;
-use crate::{Channel, ConnectionOptions, Quota, Relay, Result, Schedule, Timer, log, sys};
+use crate::{Channel, ConnectionOptions, Error, ErrorKind, Quota, Relay, Result, Schedule, Timer, log, sys};
+
+/// A task's size is unknown, so a loop takes one for this much of the engine's memory budget.
+const BUDGET_PER_TASK: usize = 1024;
+/// However small that is.
+const FEWEST_TASKS: usize = 1 << 16;
 
 /// One of an engine's loops. Clones are cheap, and any thread may use them.
 #[derive(Clone)]
@@ -72,8 +77,21 @@ impl EventLoop {
     }
 
     /// Runs `task` on this loop, after those queued before it. A task that is accepted always runs,
-    /// even if the engine stops first.
+    /// even if the engine stops first. It fails as overloaded while a task waits for each KiB of the memory
+    /// budget, and at least 65,536 do.
     pub fn execute(&self, task: impl FnOnce() + Send + 'static) -> Result<()> {
+        let (Shared { inbox, common, .. }, task) = (&*self.0, Box::new(task) as Job);
+        common.process.check()?;
+        let most = FEWEST_TASKS.max(common.budget.limit() / BUDGET_PER_TASK);
+        inbox.push_within(most, task, Task::Run).map_err(|_| {
+            let text =
+                format!("{most} tasks wait for loop {}, all that the memory_budget allows", self.index());
+            if inbox.has_ended() { stopped() } else { Error::new(ErrorKind::Overloaded, text) }
+        })
+    }
+
+    /// Like [`execute`](Self::execute), for the engine's own tasks, which no overload may refuse.
+    pub(crate) fn execute_always(&self, task: impl FnOnce() + Send + 'static) -> Result<()> {
         self.post(Task::Run(Box::new(task)))
     }
 
@@ -92,6 +110,11 @@ impl EventLoop {
     /// fails on a thread that has to turn the loop.
     pub fn promise<T: Clone + Send + 'static>(&self) -> (crate::Promise<T>, crate::Completer<T>) {
         crate::Promise::on_loop(self.0.clone(), None)
+    }
+
+    /// For memory that a client on this loop keeps from one connection to the next.
+    pub fn lasting_charge(&self) -> LastingCharge {
+        LastingCharge::new(self.0.common.budget.clone())
     }
 
     /// Fails once a stopping engine makes no more connections, and in a forked child.

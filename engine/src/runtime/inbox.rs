@@ -52,8 +52,13 @@ impl<T, W: Wake> Inbox<T, W> {
 
     /// Like `push`, wrapping `value` only once it is sure to be taken.
     pub(super) fn push_with<V>(&self, value: V, wrap: impl FnOnce(V) -> T) -> Result<(), V> {
+        self.push_within(usize::MAX, value, wrap)
+    }
+
+    /// Like `push_with`, and also hands `value` back if `most` tasks are waiting.
+    pub(super) fn push_within<V>(&self, most: usize, value: V, wrap: impl FnOnce(V) -> T) -> Result<(), V> {
         let mut state = self.0.lock();
-        if state.waker.is_none() {
+        if state.waker.is_none() || state.tasks.len() >= most {
             return Err(value);
         }
         state.sample = state.sample.or_else(|| Some((state.tasks.len(), Instant::now())));
@@ -104,6 +109,10 @@ impl<T, W: Wake> Inbox<T, W> {
 
     pub(super) fn set_awake(&self) {
         self.0.lock().is_asleep = false;
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.0.lock().waker.is_none()
     }
 
     pub(super) fn queued_tasks(&self) -> usize {

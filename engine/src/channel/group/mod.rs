@@ -75,13 +75,11 @@ impl Group {
     pub fn add(&self, channel: &Channel) -> Result<bool> {
         let mut members = self.lock()?;
         let mut state = channel.lock_before(Phase::Closing)?.state;
-        let memberships = &mut state.extras().memberships;
-        if memberships.iter().any(|it| it.slot_in(self).is_some()) {
+        if state.has_membership(&Membership::of(self)) {
             return Ok(false);
         }
         let slot = members.channels.insert(channel.clone());
-        memberships.reserve_exact(1);
-        memberships.push(Membership::Group(self.clone(), slot as u32));
+        state.extras().memberships.add(Membership::Group(self.clone(), slot as u32));
         self.0.feed.0.lock().mark_unserved(slot as u32);
         let count = members.channels.len();
         drop((state, members));
@@ -94,7 +92,7 @@ impl Group {
     pub fn remove(&self, channel: &Channel) -> Result<bool> {
         let mut members = self.lock()?;
         let mut state = channel.lock()?.state;
-        let Some(Membership::Group(_, slot)) = state.take_membership(|it| it.slot_in(self).is_some()) else {
+        let Some(Membership::Group(_, slot)) = state.take_membership(&Membership::of(self)) else {
             return Ok(false);
         };
         state.mail.iter_mut().for_each(|mail| mail.cut_span());
@@ -121,8 +119,7 @@ impl Group {
 
     /// Whether `channel` is a member.
     pub fn contains(&self, channel: &Channel) -> Result<bool> {
-        let state = channel.lock()?.state;
-        Ok(state.extras.iter().flat_map(|it| &it.memberships).any(|it| it.slot_in(self).is_some()))
+        Ok(channel.lock()?.state.has_membership(&Membership::of(self)))
     }
 
     /// The number of members.

@@ -46,7 +46,7 @@ impl Quotas {
 impl State {
     pub(in crate::channel) fn quotas(&self) -> Vec<Quota> {
         let quota = |it: &Membership| if let Membership::Quota(it) = it { Some(it.clone()) } else { None };
-        self.extras.iter().flat_map(|extras| &extras.memberships).filter_map(quota).collect()
+        self.memberships().filter_map(quota).collect()
     }
 }
 

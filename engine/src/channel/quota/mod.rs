@@ -107,7 +107,7 @@ impl Quota {
             ));
         }
         state.members.insert(channel.clone());
-        locked.state.extras().memberships.push(Membership::Quota(self.clone()));
+        locked.state.extras().memberships.add(Membership::Quota(self.clone()));
         channel.0.signals.set(Signals::HAS_QUOTA, true);
         drop(state);
         locked.post(Call::QuotasChanged);
@@ -117,8 +117,7 @@ impl Quota {
     /// Frees `channel` from these limits. Returns whether it was a member.
     pub fn remove(&self, channel: &Channel) -> Result<bool> {
         let mut state = self.lock()?;
-        let is_this = |it: &Membership| matches!(it, Membership::Quota(quota) if quota == self);
-        if channel.lock()?.state.take_membership(is_this).is_none() {
+        if channel.lock()?.state.take_membership(&Membership::Quota(self.clone())).is_none() {
             return Ok(false);
         }
         let was_member = state.members.remove(channel);

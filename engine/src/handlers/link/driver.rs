@@ -31,7 +31,7 @@ impl Events {
 impl Link {
     pub(super) fn post(&self, event: Event) -> Result<()> {
         let link = self.clone();
-        self.event_loop().execute(move || link.handle(event))
+        self.event_loop().execute_always(move || link.handle(event))
     }
 
     fn handle(&self, event: Event) {

@@ -67,6 +67,8 @@ pub(super) struct Ticket {
     pub(super) id: RequestId,
     pub(super) deadline: Instant,
     pub(super) reply: Completer<OwnedMessage>,
+    /// Its place in the queue, if it has had to wait.
+    pub(super) turn: OnceLock<u64>,
     /// Raised before the write, under the table's lock, and only while the ticket is in the table. So
     /// once it has left the table, a flag that is down stays down.
     is_sent: AtomicBool,
@@ -76,7 +78,8 @@ pub(super) struct Ticket {
 
 impl Ticket {
     pub(super) fn new(id: RequestId, deadline: Instant, reply: Completer<OwnedMessage>) -> Arc<Self> {
-        Arc::new(Self { id, deadline, reply, is_sent: false.into(), written: OnceLock::new() })
+        let (turn, written) = Default::default();
+        Arc::new(Self { id, deadline, reply, turn, is_sent: false.into(), written })
     }
 
     pub(super) fn is_sent(&self) -> bool {

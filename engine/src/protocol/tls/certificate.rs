@@ -1,5 +1,6 @@
 //! A certificate chain with its key, checked and put in order.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use rustls::crypto::aws_lc_rs::sign::any_supported_type;
@@ -37,7 +38,7 @@ impl Certificate {
         let mut contents = Contents::default();
         [&self.chain].into_iter().chain(&self.key).try_for_each(|pem| pem.read_into(&mut contents))?;
         self.check_presence(&contents)?;
-        let mut links = self.parse(contents.certificates)?;
+        let mut links = self.parse(&contents.certificates)?;
 
         let keys: Vec<_> = contents.keys.iter().filter_map(|key| any_supported_type(key).ok()).collect();
         if keys.is_empty() {
@@ -90,14 +91,14 @@ impl Certificate {
         Err(refusal(fault))
     }
 
-    fn parse(&self, certificates: Vec<CertificateDer<'static>>) -> Result<Vec<Link>> {
-        let mut links: Vec<Link> = Vec::new();
+    fn parse(&self, certificates: &[CertificateDer<'static>]) -> Result<Vec<Link>> {
+        let (mut links, mut known) = (Vec::new(), HashSet::new());
         for (number, der) in (1..).zip(certificates) {
-            let parsed = Parsed::new(&der).map_err(|error| {
+            let parsed = Parsed::new(der).map_err(|error| {
                 refusal(format!("certificate {number} in {self} is damaged ({error}); copy the file again"))
             })?;
-            if links.iter().all(|(known, _)| *known != der) {
-                links.push((der, parsed));
+            if known.insert(&der[..]) {
+                links.push((der.clone(), parsed));
             }
         }
         Ok(links)

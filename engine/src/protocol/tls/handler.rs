@@ -11,7 +11,7 @@ use super::gathering::Gathered;
 use super::handshake::Handshake;
 use super::session::{Progress, RECORD_SIZE, Role, Session};
 use crate::handlers::{UnconfirmedInput, UnconfirmedOutput};
-use crate::{CloseReason, Context, Error, ErrorKind, Handler, Interests, Message, Result};
+use crate::{CloseReason, Context, Error, ErrorKind, Handler, Interests, MemoryCharge, Message, Result};
 
 /// A record's type, version and length.
 const HEADER_SIZE: usize = 5;
@@ -30,6 +30,8 @@ pub struct Tls {
     pub(super) state: State,
     /// Records that rustls has not finished with.
     unread: Vec<u8>,
+    /// For those, while a handshake message is unfinished.
+    charge: Option<Box<MemoryCharge>>,
     /// Has no room between visits.
     gathered: Gathered,
 }
@@ -51,7 +53,7 @@ struct Spare {
 impl Tls {
     pub(super) fn new(role: Role, timeout: Duration) -> Self {
         let state = State::Handshake(Handshake::new(role, timeout).into());
-        Self { session: None, state, unread: Vec::new(), gathered: Gathered::default() }
+        Self { session: None, state, unread: Vec::new(), charge: None, gathered: Gathered::default() }
     }
 
     /// Has rustls work through the unread records.
@@ -71,6 +73,9 @@ impl Tls {
             if lent.capacity() > spare.capacity() {
                 *spare = lent;
             }
+            self.charge = None;
+        } else {
+            self.charge.get_or_insert_default().set(cx.channel(), self.unread.capacity());
         }
         if progress? == Progress::PeerClosed {
             if let State::Open(info) = &self.state {
@@ -85,7 +90,7 @@ impl Tls {
     pub(super) fn fail(&mut self, cx: &mut Context<'_>, error: Error) -> Error {
         self.give_up(cx);
         (self.session, self.state) = (None, State::Failed(error.clone()));
-        (self.unread, self.gathered) = Default::default();
+        (self.unread, self.charge, self.gathered) = Default::default();
         let _ = cx.channel().close_with(CloseReason::Error(error.clone()));
         error
     }
@@ -225,9 +230,7 @@ fn record_size(input: &[u8]) -> Result<usize> {
     match *input {
         [20..=23, 3, _, high, low, ..] => match usize::from(u16::from_be_bytes([high, low])) {
             length if length <= LONGEST_RECORD => Ok(HEADER_SIZE + length),
-            length => {
-                Err(refusal(format!("the peer sent a TLS record of {length} bytes, which is too long")))
-            }
+            length => Err(refusal(format!("the peer sent a TLS record of {length} bytes; one holds 16 KiB"))),
         },
         [] | [20..=23] | [20..=23, 3, ..] => Ok(HEADER_SIZE),
         // The bytes stay out of the message: they may be a password.

@@ -42,6 +42,11 @@ impl Deflater {
         Self { stream: Deflate::new(tuning.level.into(), false, tuning.window_bits), tuning }
     }
 
+    /// Roughly its memory: the window twice, a link for each byte of that, and tables of a fixed size.
+    pub(super) fn size(&self) -> usize {
+        (4 << self.tuning.window_bits) + (240 << 10)
+    }
+
     /// Compresses a message that refers to no earlier one.
     pub(super) fn compress_alone(tuning: Tuning, message: &[u8]) -> Result<Buffer> {
         SHARED_DEFLATERS.with_borrow_mut(|shared| {

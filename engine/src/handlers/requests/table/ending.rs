@@ -1,6 +1,5 @@
 //! How requests end without a reply: by a cancel, their deadline, or the channel's end.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,8 +23,7 @@ impl Table {
             state.late.add(ticket.id.clone(), self.channel.now(), &self.options);
             None
         } else {
-            let index = state.waiting.iter().position(|(it, _)| Arc::ptr_eq(it, ticket));
-            index.and_then(|index| state.take_waiting(index))
+            state.waiting.remove(ticket)
         };
         self.follow_removal(state);
         log::discard(unsent);
@@ -39,9 +37,7 @@ impl Table {
         for ticket in ended.iter().filter(|it| it.is_sent() && it.write_failure().is_none()) {
             state.late.add(ticket.id.clone(), now, &self.options);
         }
-        let (unsent, kept): (VecDeque<_>, _) = state.waiting.drain(..).partition(|(it, _)| is_over(it));
-        state.waiting = kept;
-        state.waiting_bytes -= unsent.iter().map(|(_, it)| it.as_message().bytes().len()).sum::<usize>();
+        let unsent: Vec<_> = ended.iter().filter_map(|ticket| state.waiting.remove(ticket)).collect();
         if state.live.is_empty() {
             state.live.shrink_to(IDLE_CAPACITY);
         }

@@ -4,19 +4,21 @@
 //! channel and the ends of promises follow once the lock is free, since both can reach user code.
 
 mod ending;
+mod waiting;
 
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use self::waiting::Waiting;
 use super::id::Extractor;
 use super::late::LateIds;
 use super::request::{Ticket, not_sent};
 use super::{Request, RequestId, RequestsOptions};
 use crate::options::{LONGEST_TIME, invalid};
 use crate::sync::{Mutex, MutexGuard};
-use crate::{Channel, ContextHandle, Hold, Message, OwnedMessage, ReadAhead, Result, Timer, log};
+use crate::{Channel, ContextHandle, Hold, Message, ReadAhead, Result, Timer, log};
 
 const TOO_LATE: &str = "its time ran out";
 const LABEL: &str = "awaited replies";
@@ -34,8 +36,7 @@ pub(super) struct Table {
 struct State {
     /// Those that are sent, and those that wait.
     live: HashMap<RequestId, Arc<Ticket>>,
-    waiting: VecDeque<(Arc<Ticket>, OwnedMessage)>,
-    waiting_bytes: usize,
+    waiting: Waiting,
     /// A thread is writing those that waited, and nothing may overtake them.
     is_draining: bool,
     late: LateIds,
@@ -61,10 +62,6 @@ pub(super) enum Match {
 impl State {
     fn in_flight(&self) -> usize {
         self.live.len() - self.waiting.len()
-    }
-
-    fn take_waiting(&mut self, index: usize) -> Option<(Arc<Ticket>, OwnedMessage)> {
-        self.waiting.remove(index).inspect(|(_, it)| self.waiting_bytes -= it.as_message().bytes().len())
     }
 
     fn remove(&mut self, ticket: &Arc<Ticket>) -> bool {
@@ -115,8 +112,7 @@ impl Table {
         if goes_now {
             ticket.mark_sent();
         } else {
-            state.waiting_bytes += message.bytes().len();
-            state.waiting.push_back((ticket.clone(), OwnedMessage::join(&[*message])));
+            state.waiting.push(&self.channel, ticket.clone(), message);
         }
         let is_earliest = state.alarm.is_none_or(|alarm| ticket.deadline < alarm);
         if is_earliest {
@@ -150,7 +146,7 @@ impl Table {
             Some("its timeout is zero".into())
         } else if state.live.len() >= window + max_waiting {
             Some(format!("the window of {window} and the max_waiting of {max_waiting} are used up"))
-        } else if state.waiting_bytes >= max_waiting_bytes {
+        } else if state.waiting.bytes >= max_waiting_bytes {
             Some(format!("the requests that wait have reached the max_waiting_bytes of {max_waiting_bytes}"))
         } else {
             None
@@ -194,25 +190,25 @@ impl Table {
         while !state.is_draining
             && !state.waiting.is_empty()
             && self.has_room(&state)
-            && let Some((ticket, message)) = state.take_waiting(0)
+            && let Some(next) = state.waiting.pop()
         {
-            if ticket.deadline <= self.channel.now() {
-                state.remove(&ticket);
-                expired.push((ticket, message));
+            if next.ticket.deadline <= self.channel.now() {
+                state.remove(&next.ticket);
+                expired.push(next);
                 continue;
             }
-            ticket.mark_sent();
+            next.ticket.mark_sent();
             state.is_draining = true;
             drop(state);
-            self.write(&ticket, &message.as_message());
-            log::discard(message);
+            self.write(&next.ticket, &next.message.as_message());
+            log::discard(next);
             state = self.state.lock();
             state.is_draining = false;
         }
         let guards = state.live.is_empty().then(|| (state.read_ahead.take(), state.hold.take()));
         drop(state);
         drop(guards);
-        expired.into_iter().for_each(|(ticket, _)| _ = ticket.fail(TOO_LATE));
+        expired.into_iter().for_each(|it| _ = it.ticket.fail(TOO_LATE));
     }
 
     /// Whether any message could be a reply.

@@ -81,5 +81,6 @@ impl Session {
         if let Some(busy) = &mut self.busy {
             (busy.unfinished, busy.inflater) = (None, None);
         }
+        self.account(cx);
     }
 }

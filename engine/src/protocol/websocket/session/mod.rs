@@ -13,7 +13,7 @@ use self::reading::Unfinished;
 use super::WebSocketOptions;
 use super::deflate::{Deflater, Inflater};
 use super::extension::Agreement;
-use crate::{Context, Frames, Handler, Interests, Message, Result};
+use crate::{Context, Frames, Handler, Interests, MemoryCharge, Message, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -57,6 +57,15 @@ struct Busy {
     /// These two are made at their first use, and only where context takeover was agreed.
     inflater: Option<Box<Inflater>>,
     deflater: Option<Box<Deflater>>,
+    charge: MemoryCharge,
+}
+
+impl Busy {
+    fn held_bytes(&self) -> usize {
+        self.unfinished.as_ref().map_or(0, |it| it.gathering.held_bytes())
+            + self.inflater.as_ref().map_or(0, |_| Inflater::SIZE)
+            + self.deflater.as_ref().map_or(0, |it| it.size())
+    }
 }
 
 impl Session {
@@ -68,8 +77,12 @@ impl Session {
         self.busy.get_or_insert_default()
     }
 
-    fn shrink(&mut self) {
+    /// Lets go of what an idle connection does not need, and counts the rest against the engine's budget.
+    fn account(&mut self, cx: &Context<'_>) {
         self.busy.take_if(|it| it.unfinished.is_none() && it.inflater.is_none() && it.deflater.is_none());
+        if let Some(busy) = &mut self.busy {
+            busy.charge.set(cx.channel(), busy.held_bytes());
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use crate::protocol::websocket::deflate::Inflater;
 use crate::protocol::websocket::frame::*;
 use crate::protocol::websocket::gathering::Gathering;
 use crate::protocol::websocket::mask;
-use crate::{Context, Frames, MemoryCharge, Message};
+use crate::{Context, Frames, Message};
 
 /// Inflating this much counts as a message, so that a channel's turn makes about as much as it may read.
 const INFLATED_PER_MESSAGE: usize = 256;
@@ -17,7 +17,6 @@ const SMALLEST_IN_PLACE: u64 = 32 << 10;
 /// A message of which a part has come.
 pub(super) struct Unfinished {
     pub(super) gathering: Gathering,
-    charge: MemoryCharge,
     pub(super) since: Option<std::time::Instant>,
 }
 
@@ -134,7 +133,7 @@ impl Session {
             }
             (None, None) => unreachable!("only an unfinished message goes on without a header"),
         };
-        let Unfinished { gathering, charge, .. } = &mut unfinished;
+        let gathering = &mut unfinished.gathering;
         if let Some(header) = header {
             gathering.begin_frame(header, limit)?;
         }
@@ -146,20 +145,16 @@ impl Session {
         if gathering.is_whole() {
             self.end_message(cx, unfinished.gathering);
         } else {
-            charge.set(cx.channel(), gathering.held_bytes());
             self.busy().unfinished = Some(unfinished);
         }
+        self.account(cx);
         Ok(used)
     }
 
     fn begin_message(&mut self, header: Header) -> Unfinished {
         let inflater = (header.first & COMPRESSED != 0)
             .then(|| self.busy.as_mut().and_then(|busy| busy.inflater.take()).unwrap_or_else(Inflater::take));
-        Unfinished {
-            gathering: Gathering::new(header, inflater),
-            charge: MemoryCharge::default(),
-            since: None,
-        }
+        Unfinished { gathering: Gathering::new(header, inflater), since: None }
     }
 
     fn end_message(&mut self, cx: &mut Context<'_>, mut gathering: Gathering) {
@@ -170,7 +165,6 @@ impl Session {
             Some(it) => it.give_back(),
             None => {}
         }
-        self.shrink();
         if !self.state.contains(State::DISCARDS) {
             cx.pass_owned(gathering.into_message());
         }

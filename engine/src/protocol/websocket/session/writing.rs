@@ -70,7 +70,8 @@ impl Session {
         let (level, bytes) = (self.options.compression_level as u8, message.bytes());
         let tuning = Tuning { level, window_bits };
         let compressed = if keeps_own_context {
-            self.busy().deflater.get_or_insert_with(|| Box::new(Deflater::new(tuning))).compress(bytes)?
+            let deflater = self.busy().deflater.get_or_insert_with(|| Box::new(Deflater::new(tuning)));
+            deflater.compress(bytes).inspect(|_| self.account(cx))?
         } else {
             let key = ENCODING | u64::from(u16::from_be_bytes([level, window_bits]));
             cx.encode_once(key, message, || Deflater::compress_alone(tuning, bytes))?

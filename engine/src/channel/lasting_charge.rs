@@ -1,0 +1,49 @@
+//! Counts memory that outlasts connections, such as a client's queue, against the engine's budget.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::Budget;
+
+/// The budget is charged in steps, which spares most messages an atomic operation.
+const STEP: usize = 16 << 10;
+
+/// Memory that no close would free, from [`EventLoop::lasting_charge`](crate::EventLoop::lasting_charge).
+/// Its holder has to stop growing while it [is spent](Self::is_spent). The default counts nowhere.
+#[derive(Default)]
+pub struct LastingCharge {
+    budget: Option<Arc<Budget>>,
+    charged: usize,
+}
+
+impl LastingCharge {
+    pub(crate) fn new(budget: Arc<Budget>) -> Self {
+        Self { budget: Some(budget), charged: 0 }
+    }
+
+    /// Says how many bytes are held now.
+    #[inline]
+    pub fn set(&mut self, bytes: usize) {
+        if (bytes.abs_diff(self.charged) >= STEP || bytes == 0 && self.charged > 0)
+            && let Some(budget) = &self.budget
+        {
+            budget.adjust(self.charged, bytes);
+            budget.lasting.fetch_add(bytes.wrapping_sub(self.charged), Ordering::Relaxed);
+            self.charged = bytes;
+        }
+    }
+
+    /// Whether a queue of `bytes` may not grow, because all such memory together has taken half of the
+    /// budget. A small queue always may, so that no holder is shut out by the others.
+    #[inline]
+    pub fn is_spent(&self, bytes: usize) -> bool {
+        bytes >= STEP
+            && self.budget.as_ref().is_some_and(|it| it.lasting.load(Ordering::Relaxed) > it.limit() / 2)
+    }
+}
+
+impl Drop for LastingCharge {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
