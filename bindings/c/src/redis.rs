@@ -164,7 +164,7 @@ pub unsafe extern "C" fn ferrule_redis_bridge_new(
         let (started, builder) = (engine.get()?, Bridge::builder(url.get("url")?)?.options(options));
         let builder = match tls {
             #[cfg(feature = "tls")]
-            Some(client) => builder.tls(client.get()?),
+            Some(client) => builder.tls(client.get()?)?,
             _ => builder,
         };
         let running = UserData::hand_over(user, destroy, |user| {

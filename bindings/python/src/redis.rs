@@ -47,7 +47,7 @@ impl Bridge {
     ) -> PyResult<Self> {
         let mut builder = native::Bridge::builder(url).or_raise(py)?.options(from_keywords(options)?);
         if let Some(client) = tls {
-            builder = builder.tls(client.inner.clone());
+            builder = builder.tls(client.inner.clone()).or_raise(py)?;
         }
         if let Some(on_gap) = on_gap.map(|it| plain_callback("on_gap", it)).transpose()? {
             builder = builder.on_gap(move |gap| {

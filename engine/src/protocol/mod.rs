@@ -1,7 +1,11 @@
 //! Protocols, each a Cargo feature. They are ordinary handlers, on the API that users have.
 
-#[cfg(any(feature = "redis", feature = "websocket"))]
-mod authority;
+#[cfg(any(feature = "mqtt", feature = "websocket"))]
+mod keepalive;
+#[cfg(any(feature = "mqtt", feature = "redis", feature = "websocket"))]
+mod random;
+#[cfg(any(feature = "mqtt", feature = "redis", feature = "websocket"))]
+mod url;
 
 #[cfg(feature = "http")]
 pub mod http;

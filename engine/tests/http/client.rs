@@ -180,3 +180,15 @@ fn after_a_101_the_client_hands_its_bytes_over() {
         assert_eq!(test.channel().pipeline().names().unwrap(), ["on_message"]);
     }
 }
+
+#[test]
+fn empty_lines_between_responses_are_skipped_at_every_split() {
+    for pieces in splits(&[OK, b"\r\n", OK, b"\n\r\n"].concat()) {
+        let mut test = connected(Default::default());
+        let [first, second] = [(); 2].map(|()| call(&mut test, "GET"));
+        pieces.iter().for_each(|piece| test.receive(piece));
+        let third = call(&mut test, "GET");
+        test.receive(OK);
+        assert_eq!([first, second, third].each_ref().map(summary), ["200 OK ok"; 3]);
+    }
+}

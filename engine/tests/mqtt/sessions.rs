@@ -91,8 +91,8 @@ fn a_broker_that_breaks_the_rules_is_left_with_the_reason() {
 #[test]
 fn credentials_come_from_the_url_and_show_nowhere() {
     let (engine, (listener, address)) = (Engine::start(loops(1)).unwrap(), plain_listener());
-    let client =
-        eager(&format!("MQTT://a%40b:secret:%2F@{address}/"), Default::default()).start(engine.next_loop());
+    let client = eager(&format!(" MQTT://a%40b:secret:%2F@{address}/\n"), Default::default())
+        .start(engine.next_loop());
     let frame = Peer(patient(listener.accept().unwrap().0)).frame().unwrap();
     let Packet::Connect(connect) = Packet::parse(&frame, Version::V5).unwrap() else { panic!() };
     assert_eq!((connect.username, connect.password), (Some("a@b"), Some(&b"secret:/"[..])));

@@ -97,7 +97,8 @@ fn tls_verifies_the_server() {
         let builder = Bridge::builder(&format!("{scheme}://:pw@127.0.0.1:{}", redis.port)).unwrap();
         builder.options(patient_options()).tls(trusting(ca).unwrap())
     };
-    let (here, there) = (Node::start(builder("rediss", "ca")), Node::start(builder("rediss", "ca")));
+    let (here, there) =
+        (Node::start(builder("rediss", "ca").unwrap()), Node::start(builder("rediss", "ca").unwrap()));
     let far = there.join("room");
     here.group("room").broadcast("secret").unwrap();
     here.group("room").broadcast(pattern(3 * MIB)).unwrap();
@@ -105,7 +106,6 @@ fn tls_verifies_the_server() {
     here.server.engine.stop_within(PATIENCE).unwrap();
     far.gets(&["secret", "3145728 true"]);
 
-    assert_eq!(kind(Node::start(builder("rediss", "client")).wait()), ErrorKind::Tls);
-    let plain = builder("redis", "ca").start(there.server.engine.next_loop());
-    assert_fails(plain, ErrorKind::InvalidArgument, &["rediss://"]);
+    assert_eq!(kind(Node::start(builder("rediss", "client").unwrap()).wait()), ErrorKind::Tls);
+    assert_fails(builder("redis", "ca"), ErrorKind::InvalidArgument, &["rediss://"]);
 }

@@ -43,7 +43,7 @@ fn a_url_gives_the_address_and_the_request() {
     for (url, address, target, host) in [
         ("ws://example.org", "example.org:80", "/", "example.org"),
         ("WS://example.org:81?a=b@c/d", "example.org:81", "/?a=b@c/d", "example.org:81"),
-        ("ws://[::1]/a b/é%20\r\n", "[::1]:80", "/a%20b/%C3%A9%20%0D%0A", "[::1]"),
+        ("ws://[::1]/a b/é%20\r\nc\n", "[::1]:80", "/a%20b/%C3%A9%20%0D%0Ac", "[::1]"),
         ("ws://u:p@[::1]:9/", "[::1]:9", "/", "[::1]:9"),
     ] {
         assert_eq!(client(url).unwrap().address().to_string(), address);

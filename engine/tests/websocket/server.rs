@@ -197,3 +197,14 @@ fn a_set_up_that_fails_after_the_upgrade_says_1011() {
     test.receive(&request("/", ""));
     assert_eq!(frames(split_head(&test.take_sent()).1), [(CLOSE, close_payload(1011, ""))]);
 }
+
+#[test]
+fn a_426_names_the_protocol_and_its_version() {
+    for (from, to, version) in [("Version: 13", "Version: 8", Some("13")), ("websocket", "other", None)] {
+        let mut test = test_channel!(usual());
+        test.receive(&edited(from, to));
+        let (head, _) = split_head(&test.take_sent());
+        let values = ["Upgrade", "Connection", "Sec-WebSocket-Version"].map(|name| header(&head, name));
+        assert_eq!(values, [Some("websocket"), Some("Upgrade, close"), version]);
+    }
+}

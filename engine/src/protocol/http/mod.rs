@@ -21,30 +21,23 @@
 
 mod body;
 mod client;
-mod client_request;
-mod client_response;
 mod draft;
 mod framing;
 mod head;
 mod headers;
 mod options;
-mod request;
-mod response;
 mod server;
 mod start_line;
 mod status;
 mod syntax;
-mod turns;
 
 pub use body::BodyEnd;
-pub use client::Client;
-pub use client_request::ClientRequest;
-pub use client_response::ClientResponse;
+pub use client::{Client, ClientRequest, ClientResponse};
 pub use headers::Headers;
 pub use options::{ClientOptions, ServerOptions};
-pub use request::Request;
-pub use response::Response;
-pub use server::Server;
+pub use server::{Request, Response, Server};
+#[cfg(feature = "websocket")]
+pub(super) use syntax::is_token;
 
 use crate::{Error, ErrorKind};
 

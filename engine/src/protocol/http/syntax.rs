@@ -47,7 +47,7 @@ pub(super) fn is_all(class: u8, bytes: &[u8]) -> bool {
 }
 
 #[inline(always)]
-pub(super) fn is_token(bytes: &[u8]) -> bool {
+pub(crate) fn is_token(bytes: &[u8]) -> bool {
     !bytes.is_empty() && is_all(TOKEN, bytes)
 }
 
@@ -86,6 +86,17 @@ pub(super) fn split_line(input: &[u8]) -> Result<Option<Halves<'_>>, Fault> {
         (line, [b'\r', b'\n', rest @ ..] | [b'\n', rest @ ..]) => Ok(Some((line, rest))),
         (_, [] | [b'\r']) => Ok(None),
         _ => Err(Fault::malformed("a line has a control character")),
+    }
+}
+
+/// Some peers send an empty line after a body. If `input` starts with one: its size, or 0 until it is whole.
+#[inline(always)]
+pub(super) fn stray_line(input: &[u8]) -> Option<usize> {
+    match input {
+        [b'\n', ..] => Some(1),
+        [b'\r', b'\n', ..] => Some(2),
+        [b'\r'] => Some(0),
+        _ => None,
     }
 }
 

@@ -12,7 +12,8 @@
 use smallvec::SmallVec;
 
 use super::resp::{put_header, put_string};
-use crate::{Error, ErrorKind, Key, Mark, Message, MessageKind, Result};
+use crate::protocol::random;
+use crate::{Key, Mark, Message, MessageKind, Result};
 
 const PLAIN: &[u8] = b"group:";
 const ENVELOPED: &[u8] = b"nodes:";
@@ -42,10 +43,7 @@ pub(super) enum Incoming<'a> {
 
 impl Scheme {
     pub(super) fn new(prefix: &str) -> Result<Self> {
-        // Not a thread's generator, which forked workers would all inherit in the same state.
-        let id =
-            getrandom::u64().map_err(|it| Error::new(ErrorKind::Io, format!("no random bytes: {it}")))?;
-        Ok(Self { prefix: prefix.as_bytes().into(), origin: format!("{id:016x}").as_bytes().into() })
+        Ok(Self { prefix: prefix.as_bytes().into(), origin: random::id()?.as_bytes().into() })
     }
 
     /// The name of a channel's group, and whether its messages have envelopes.

@@ -36,13 +36,14 @@ use self::gaps::OnGap;
 use self::hub::{Hub, State};
 pub use self::options::BridgeOptions;
 use self::session::Session;
-use self::url::Url;
+use self::url::Credentials;
 use crate::handlers::{Link, LinkState};
-use crate::options::{LARGEST_SIZE, Options, invalid};
+use crate::options::{LARGEST_SIZE, Options};
 #[cfg(feature = "tls")]
 use crate::protocol::tls::TlsClient;
+use crate::protocol::url::Endpoint;
 use crate::sync::Mutex;
-use crate::{Address, ConnectionOptions, EventLoop, Pipeline, Promise, Result};
+use crate::{Address, ConnectionOptions, EventLoop, Promise, Result};
 
 /// A bridge's figures at one moment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,10 +71,9 @@ pub struct BridgeStats {
 /// What a [`Bridge`] is made from.
 #[must_use = "nothing connects before `start`"]
 pub struct BridgeBuilder {
-    url: Url,
+    endpoint: Endpoint,
+    credentials: Option<Credentials>,
     options: BridgeOptions,
-    #[cfg(feature = "tls")]
-    tls: Option<TlsClient>,
     on_gap: Option<OnGap>,
 }
 
@@ -83,10 +83,10 @@ impl BridgeBuilder {
         Self { options, ..self }
     }
 
-    /// Sets the TLS client for a `rediss://` URL, in place of [`TlsClient::system`].
+    /// The TLS client for a `rediss://` URL. By default it is [`TlsClient::system`].
     #[cfg(feature = "tls")]
-    pub fn tls(self, client: TlsClient) -> Self {
-        Self { tls: Some(client), ..self }
+    pub fn tls(mut self, tls: TlsClient) -> Result<Self> {
+        self.endpoint.set_tls(tls).map(|()| self)
     }
 
     /// Tells `callback` of each gap, on the bridge's loop: once when it begins, and once when it has ended.
@@ -100,17 +100,16 @@ impl BridgeBuilder {
     pub fn start(self, event_loop: &EventLoop) -> Result<Bridge> {
         self.options.validate()?;
         event_loop.check_running()?;
-        let secure = self.security()?;
-        let (scheme, address) = (Scheme::new(&self.options.prefix)?, self.url.address.clone());
+        let (scheme, address) = (Scheme::new(&self.options.prefix)?, self.endpoint.address.clone());
         let state = Mutex::new(State { event_loop: Some(event_loop.clone()), ..State::default() });
         let hub = Arc::new(Hub { options: self.options, scheme, address, received: 0.into(), state });
+        let (for_session, for_state, credentials) =
+            (hub.clone(), hub.clone(), self.credentials.map(Arc::new));
+        let setup = self.endpoint.setup(move |pipeline| {
+            pipeline.add(Session::new(for_session.clone(), credentials.clone())).map(drop)
+        })?;
         event_loop.set_relay(hub.clone())?;
 
-        let (for_session, for_state, url) = (hub.clone(), hub.clone(), Arc::new(self.url));
-        let setup = move |pipeline: &Pipeline| {
-            secure(pipeline)?;
-            pipeline.add(Session::new(for_session.clone(), url.clone())).map(drop)
-        };
         // `max_pending` bounds the backlog, by refusing broadcasts.
         let (hard_limit, connect_timeout) = (LARGEST_SIZE, hub.options.timeout);
         hub.state.lock().gaps.on_gap = self.on_gap;
@@ -130,25 +129,6 @@ impl BridgeBuilder {
         }
         Ok(Bridge { hub, event_loop: event_loop.clone() })
     }
-
-    /// What adds TLS to a connection, if the URL asks for it.
-    #[cfg(feature = "tls")]
-    fn security(&self) -> Result<impl Fn(&Pipeline) -> Result<()> + use<>> {
-        let client = match (self.url.is_secure, self.tls.clone()) {
-            (true, None) => Some(TlsClient::system()?),
-            (false, Some(_)) => return Err(invalid("a TLS client needs a URL that starts with rediss://")),
-            (_, given) => given,
-        };
-        Ok(move |pipeline: &Pipeline| client.iter().try_for_each(|it| pipeline.add(it.handler()).map(drop)))
-    }
-
-    #[cfg(not(feature = "tls"))]
-    fn security(&self) -> Result<impl Fn(&Pipeline) -> Result<()> + use<>> {
-        if self.url.is_secure {
-            return Err(invalid("a rediss:// URL needs the feature tls"));
-        }
-        Ok(|_: &Pipeline| Ok(()))
-    }
 }
 
 /// An engine's connection to Redis. It connects again by itself, and runs until the engine stops, whether or
@@ -162,13 +142,8 @@ pub struct Bridge {
 impl Bridge {
     /// Begins a bridge to `redis://[[user]:password@]host[:port]`, or to `rediss://` for TLS.
     pub fn builder(url: &str) -> Result<BridgeBuilder> {
-        Ok(BridgeBuilder {
-            url: Url::parse(url)?,
-            options: BridgeOptions::default(),
-            #[cfg(feature = "tls")]
-            tls: None,
-            on_gap: None,
-        })
+        let (endpoint, credentials) = url::parse(url)?;
+        Ok(BridgeBuilder { endpoint, credentials, options: BridgeOptions::default(), on_gap: None })
     }
 
     /// The URL's host and port.

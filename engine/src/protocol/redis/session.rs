@@ -11,7 +11,7 @@ use super::envelope::LONGEST_HEADER;
 use super::hub::{Hub, Phase};
 use super::login;
 use super::resp::{self, Reply, Stop};
-use super::url::Url;
+use super::url::Credentials;
 use crate::{CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Result, log};
 
 /// How long a stopping engine's members have to close, and to broadcast that they have left.
@@ -19,7 +19,7 @@ const LONGEST_FAREWELL: Duration = Duration::from_secs(1);
 
 pub(super) struct Session {
     hub: Arc<Hub>,
-    url: Arc<Url>,
+    credentials: Option<Arc<Credentials>>,
     /// When the last ping went out. The first follows the login.
     pinged_at: Option<Instant>,
     awaits_pong: bool,
@@ -35,10 +35,10 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(hub: Arc<Hub>, url: Arc<Url>) -> Self {
+    pub(super) fn new(hub: Arc<Hub>, credentials: Option<Arc<Credentials>>) -> Self {
         Self {
             hub,
-            url,
+            credentials,
             pinged_at: None,
             awaits_pong: false,
             is_over: false,
@@ -55,7 +55,7 @@ impl Session {
         match reply {
             Reply::Success if self.pinged_at.is_none() => self.begin(cx),
             Reply::Refusal(text) if self.pinged_at.is_none() => {
-                Err(self.fault(&login::explain(text, self.url.credentials.as_ref())))
+                Err(self.fault(&login::explain(text, self.credentials.as_deref())))
             }
             Reply::Message { channel, payload } => self.delivery.deliver(&self.hub, channel, payload),
             Reply::Oversized { channel, unread } => {
@@ -182,7 +182,7 @@ impl Handler for Session {
 
     fn on_open(&mut self, cx: &mut Context<'_>) -> Result<()> {
         cx.begin_handshake("the login to Redis", self.hub.options.timeout);
-        cx.emit(login::hello(self.url.credentials.as_ref()));
+        cx.emit(login::hello(self.credentials.as_deref()));
         Ok(())
     }
 

@@ -36,25 +36,13 @@ struct Plan {
     options: Arc<WebSocketOptions>,
     subprotocols: Vec<String>,
     headers: Vec<(String, Vec<u8>)>,
-    #[cfg(feature = "tls")]
-    tls: Option<TlsClient>,
 }
 
 impl Client {
     /// Checks the URL and the options. A user and password in the URL go out as basic authorization.
     pub fn new(url: &str, options: WebSocketOptions) -> Result<Self> {
-        let url = Url::parse(url)?;
-        if url.is_secure && !cfg!(feature = "tls") {
-            return Err(invalid("wss:// needs TLS, which this build of Ferrule leaves out"));
-        }
-        let plan = Plan {
-            url,
-            options: options.share()?,
-            subprotocols: Vec::new(),
-            headers: Vec::new(),
-            #[cfg(feature = "tls")]
-            tls: None,
-        };
+        let (url, options) = (Url::parse(url)?, options.share()?);
+        let plan = Plan { url, options, subprotocols: Vec::new(), headers: Vec::new() };
         Ok(Self { plan: Arc::new(plan), expected: String::new() })
     }
 
@@ -77,16 +65,12 @@ impl Client {
     /// The TLS client for a `wss://` URL. By default it is [`TlsClient::system`].
     #[cfg(feature = "tls")]
     pub fn tls(mut self, tls: TlsClient) -> Result<Self> {
-        if !self.plan.url.is_secure {
-            return Err(invalid("a ws:// URL has no TLS; write wss://"));
-        }
-        Arc::make_mut(&mut self.plan).tls = Some(tls);
-        Ok(self)
+        Arc::make_mut(&mut self.plan).url.endpoint.set_tls(tls).map(|()| self)
     }
 
     /// The URL's host and port.
     pub fn address(&self) -> Address {
-        self.plan.url.address.clone()
+        self.plan.url.endpoint.address.clone()
     }
 
     /// Returns what was agreed. Errors quote nothing that could be a token.
@@ -161,16 +145,12 @@ impl Handler for Client {
 
     fn on_added(&mut self, cx: &mut Context<'_>) -> Result<()> {
         let (plan, place) = (&*self.plan, cx.handle());
-        #[cfg(feature = "tls")]
-        if plan.url.is_secure {
-            let tls = plan.tls.clone().map_or_else(TlsClient::system, Ok)?;
-            // The URL's host, wherever the channel was connected to.
-            let host = tls.server_name().unwrap_or_else(|| plan.url.address.host());
-            insert_before(&place, tls.handler_for(&host)?)?;
+        if let Some(tls) = plan.url.endpoint.tls_handler()? {
+            insert_before(&place, tls)?;
         }
         let options =
             http::ClientOptions { stream_bodies: true, response_timeout: None, ..Default::default() };
-        insert_before(&place, http::Client::new(&plan.url.authority, options)?)?;
+        insert_before(&place, Box::new(http::Client::new(&plan.url.authority, options)?))?;
         cx.begin_handshake("WebSocket handshake", plan.options.handshake_timeout);
         let key = headers::new_key()?;
         self.expected = headers::accept_value(key.as_bytes());
@@ -197,6 +177,6 @@ impl Handler for Client {
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Client").field("address", &self.plan.url.address).finish_non_exhaustive()
+        f.debug_struct("Client").field("address", &self.address()).finish_non_exhaustive()
     }
 }

@@ -191,8 +191,7 @@ pub(super) struct Refusal {
 
 impl Refusal {
     pub(super) const NOT_FOUND: Self = Self::new(404, None, "There is no WebSocket at this path.\n");
-    pub(super) const NO_UPGRADE: Self =
-        Self::new(426, Some(("Upgrade", "websocket")), "Only WebSockets are served here.\n");
+    pub(super) const NO_UPGRADE: Self = Self::new(426, None, "Only WebSockets are served here.\n");
     const NOT_GET: Self = Self::new(405, Some(("Allow", "GET")), "A WebSocket starts with GET.\n");
     const OTHER_VERSION: Self = Self::new(426, Some((VERSION, OUR_VERSION)), "Only version 13 is served.\n");
     const BAD_KEY: Self = Self::new(400, None, "Sec-WebSocket-Key must be 16 bytes in base64.\n");
@@ -208,7 +207,11 @@ impl Refusal {
         let Self { status, header, text } = *self;
         let channel = request.channel();
         channel.log(Level::Debug, None, format_args!("WebSocket refused with {status}. {}", text.trim_end()));
-        let mut response = request.response(status).header("Connection", "close");
+        let mut response = match request.response(status) {
+            // HTTP wants a 426 to name the protocol, and any Upgrade header to be listed in Connection.
+            it if status == 426 => it.header("Upgrade", "websocket").header("Connection", "Upgrade, close"),
+            it => it.header("Connection", "close"),
+        };
         if let Some((name, value)) = header {
             response = response.header(name, value);
         }

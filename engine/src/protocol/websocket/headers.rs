@@ -3,8 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha1::{Digest, Sha1};
 
-use super::mask::fill_randomly;
 use crate::Result;
+use crate::protocol::random;
 
 pub(super) const KEY: &str = "Sec-WebSocket-Key";
 pub(super) const ACCEPT: &str = "Sec-WebSocket-Accept";
@@ -18,8 +18,7 @@ const NONCE_SIZE: usize = 16;
 const KEY_SUFFIX: &str = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 
 pub(super) fn new_key() -> Result<String> {
-    let mut nonce = [0; NONCE_SIZE];
-    fill_randomly(&mut nonce).map(|()| BASE64_STANDARD.encode(nonce))
+    random::bytes::<NONCE_SIZE>().map(|nonce| BASE64_STANDARD.encode(nonce))
 }
 
 pub(super) fn is_key(key: &[u8]) -> bool {

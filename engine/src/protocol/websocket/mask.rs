@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use wide::u8x16;
 
 use super::frame::Key;
-use crate::{Error, ErrorKind, Result};
+use crate::Result;
+use crate::protocol::random;
 
 const LANE: usize = 16;
 
@@ -61,13 +62,8 @@ pub(super) fn new_key() -> Result<Key> {
 
 #[cold]
 fn restock(keys: &mut Vec<Key>) -> Result<Key> {
-    let mut fresh = [Key::default(); KEYS_AT_ONCE];
-    fill_randomly(fresh.as_flattened_mut())?;
+    let bytes: [u8; KEYS_AT_ONCE * size_of::<Key>()] = random::bytes()?;
+    let (fresh, _) = bytes.as_chunks();
     keys.extend_from_slice(&fresh[1..]);
     Ok(fresh[0])
-}
-
-pub(super) fn fill_randomly(bytes: &mut [u8]) -> Result<()> {
-    getrandom::fill(bytes)
-        .map_err(|error| Error::new(ErrorKind::Io, format!("cannot get random bytes: {error}")))
 }

@@ -2,13 +2,13 @@
 
 use crate::{ContextHandle, Error, ErrorKind, Handler, Place, Result};
 
-pub(super) fn insert_before(place: &ContextHandle, handler: impl Handler) -> Result<()> {
-    place.channel().pipeline().insert(Place::Before(&name_of(place)?), None, Box::new(handler)).map(drop)
+pub(super) fn insert_before(place: &ContextHandle, handler: Box<dyn Handler>) -> Result<()> {
+    place.channel().pipeline().insert(Place::Before(&name_of(place)?), None, handler).map(drop)
 }
 
 /// Unlike a plain replace, this leads the writes that wait at `place` through `successor`.
 pub(super) fn give_way(place: &ContextHandle, successor: impl Handler) -> Result<()> {
-    insert_before(place, successor)?;
+    insert_before(place, Box::new(successor))?;
     place.channel().pipeline().remove(&name_of(place)?)
 }
 

@@ -98,7 +98,7 @@ impl Handler for Server {
         let head_timeout = self.0.options.handshake_timeout;
         // A request with a body is refused all the same, so none is gathered.
         let options = http::ServerOptions { head_timeout, stream_bodies: true, ..Default::default() };
-        insert_before(&cx.handle(), http::Server::new(options)?)?;
+        insert_before(&cx.handle(), Box::new(http::Server::new(options)?))?;
         cx.begin_handshake("WebSocket handshake", head_timeout);
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::options::invalid;
+use crate::protocol::http::is_token;
 use crate::{Channel, Result};
 
 struct Agreed(Box<str>);
@@ -17,8 +18,7 @@ pub(super) fn publish(channel: &Channel, name: &str) {
 }
 
 pub(super) fn list(names: impl IntoIterator<Item: AsRef<str>>) -> Result<Vec<String>> {
-    let is_in_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
-    let check = |(index, name): (usize, &str)| match !name.is_empty() && name.bytes().all(is_in_token) {
+    let check = |(index, name): (usize, &str)| match is_token(name.as_bytes()) {
         true => Ok(name.to_owned()),
         // Not quoted, since browsers send tokens this way.
         false => Err(invalid(format!("subprotocol {index} is empty, or has a space or separator in it"))),

@@ -1,16 +1,21 @@
 //! The handler that turns a stream into requests.
 
 mod reading;
+mod request;
+mod response;
+mod turns;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use self::reading::keep_as_spare;
+pub use self::request::Request;
+pub use self::response::Response;
+use self::response::closing_response;
+use self::turns::{Ending, Turns};
 use super::body::BodyReader;
-use super::response::closing_response;
-use super::turns::{Ending, Turns};
-use super::{Fault, Request, ServerOptions};
+use super::{Fault, ServerOptions};
 use crate::options::Options;
 use crate::{CloseReason, Context, Error, Handler, Interests, Message, Object, Result};
 
@@ -66,11 +71,6 @@ impl Server {
     #[inline(always)]
     fn turns(&mut self, cx: &Context<'_>) -> &Arc<Turns> {
         self.turns.get_or_insert_with(|| Arc::new(Turns::new(cx.handle())))
-    }
-
-    #[inline(always)]
-    fn is_owing(&self) -> bool {
-        self.turns.as_ref().is_some_and(|turns| turns.turn() < self.passed)
     }
 
     /// Lets go of a request that its callback did not answer: only its keepers can do that now.
@@ -242,9 +242,7 @@ impl Handler for Server {
     }
 
     fn on_closing(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let Some(turns) = &self.turns else { return Ok(()) };
-        turns.shut();
-        if turns.is_between_responses() && self.is_owing() {
+        if self.turns.as_ref().and_then(|turns| turns.shut()).is_some_and(|next| next < self.passed) {
             let status = if cx.channel().is_draining() { 503 } else { 500 };
             cx.emit(closing_response(status, FAILED, false));
         }
@@ -252,7 +250,7 @@ impl Handler for Server {
     }
 
     fn on_removed(&mut self, _: &mut Context<'_>) -> Result<()> {
-        self.turns.iter().for_each(|turns| turns.shut());
+        self.turns.iter().for_each(|turns| _ = turns.shut());
         Ok(())
     }
 }

@@ -3,12 +3,13 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use super::turns::{CONTINUE, Turns};
 use super::{CUT_SHORT, Reading, Server};
 use crate::buffer::Buffer;
 use crate::protocol::http::body::{BodyReader, Length, TOO_LONG};
 use crate::protocol::http::head::{self, Head, Says};
 use crate::protocol::http::start_line::{RequestLine, Target};
-use crate::protocol::http::turns::{CONTINUE, Turns};
+use crate::protocol::http::syntax::stray_line;
 use crate::protocol::http::{BodyEnd, Fault, Headers, Request};
 use crate::{Context, Object, OwnedMessage};
 
@@ -58,12 +59,8 @@ impl Server {
                 return Ok(self.wait_for(cx, turn));
             }
         }
-        // Some clients send an empty line after a body.
-        match input {
-            [b'\n', ..] => return Ok(1),
-            [b'\r', b'\n', ..] => return Ok(2),
-            [b'\r'] if !cx.is_last_input() => return Ok(0),
-            _ => {}
+        if let Some(size) = stray_line(input).filter(|size| *size > 0 || !cx.is_last_input()) {
+            return Ok(size);
         }
         let Some(head) = head::parse(input, cx.seen(), self.options.max_head, RequestLine::parse)? else {
             return self.wait_for_head(cx);

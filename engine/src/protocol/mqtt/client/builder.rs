@@ -7,8 +7,9 @@ use super::session::Phase;
 use super::url::Url;
 use super::{Client, ClientOptions, Receipt, Shared};
 use crate::handlers::{Link, LinkOptions, LinkState};
-use crate::options::{Options, invalid};
+use crate::options::Options;
 use crate::protocol::mqtt::{Connect, Packet, Properties, PropertyId, PropertyValue, Publish, QoS};
+use crate::protocol::random;
 #[cfg(feature = "tls")]
 use crate::protocol::tls::TlsClient;
 use crate::{ConnectionOptions, ErrorKind, EventLoop, Object, Result, log};
@@ -33,8 +34,6 @@ pub struct ClientBuilder {
     link: LinkOptions,
     connection: ConnectionOptions,
     will: Option<Will>,
-    #[cfg(feature = "tls")]
-    tls: Option<TlsClient>,
     on_message: Option<OnMessage>,
     on_state: Option<OnState>,
 }
@@ -49,8 +48,6 @@ impl Client {
             link,
             connection,
             will: None,
-            #[cfg(feature = "tls")]
-            tls: None,
             on_message: None,
             on_state: None,
         })
@@ -93,11 +90,8 @@ impl ClientBuilder {
 
     /// The TLS client for an `mqtts://` URL. By default it is [`TlsClient::system`].
     #[cfg(feature = "tls")]
-    pub fn tls(self, tls: TlsClient) -> Result<Self> {
-        if !self.url.is_secure {
-            return Err(invalid("an mqtt:// URL has no TLS; write mqtts://"));
-        }
-        Ok(Self { tls: Some(tls), ..self })
+    pub fn tls(mut self, tls: TlsClient) -> Result<Self> {
+        self.url.endpoint.set_tls(tls).map(|()| self)
     }
 
     /// Gives each message to `callback`, and acknowledges it once that has returned, unless `manual_ack` is
@@ -145,13 +139,11 @@ impl ClientBuilder {
         self.options.validate()?;
         let client_id = self.options.client_id.clone().map_or_else(random_id, Ok)?;
         let connect = self.connect_packet(&client_id)?;
-        #[cfg(feature = "tls")]
-        let tls = self.url.is_secure.then(|| self.tls.map_or_else(TlsClient::system, Ok)).transpose()?;
         let (on_message, mut on_state) = (self.on_message, self.on_state);
         let client = Client(Arc::new(Shared {
             options: self.options,
             client_id,
-            address: self.url.address.clone(),
+            address: self.url.endpoint.address.clone(),
             event_loop: event_loop.clone(),
             has_callback: on_message.is_some(),
             link: OnceLock::new(),
@@ -162,13 +154,11 @@ impl ClientBuilder {
             closed: event_loop.promise(),
         }));
         let (connecting, watching) = (client.clone(), client.clone());
-        let link = Link::builder(move |pipeline| {
+        let setup = self.url.endpoint.setup(move |pipeline| {
             connecting.with_session(|session, _| session.channel.replace(pipeline.channel().clone()))?;
-            #[cfg(feature = "tls")]
-            tls.iter().try_for_each(|tls| pipeline.add(tls.handler()).map(drop))?;
             pipeline.add(Connection::new(connecting.clone(), on_message.clone())).map(drop)
-        });
-        let link = link.options(self.link).connection(self.connection);
+        })?;
+        let link = Link::builder(setup).options(self.link).connection(self.connection);
         let link = link.login(move |_, channel| channel.write(&connect)).on_state(move |link, state| {
             let _ = watching.follow(link, state);
             match (&mut on_state, state) {
@@ -177,7 +167,7 @@ impl ClientBuilder {
                 (None, _) => {}
             }
         });
-        let link = link.start(event_loop, self.url.address)?;
+        let link = link.start(event_loop, self.url.endpoint.address)?;
         let _ = client.0.link.set(link.clone());
         let closed = client.clone();
         link.closed().on_done(move |_| {
@@ -189,8 +179,7 @@ impl ClientBuilder {
 
 /// Every broker has to take 23 letters and digits.
 fn random_id() -> Result<String> {
-    let number = getrandom::u64().map_err(|error| invalid(format!("cannot make up a client id: {error}")))?;
-    Ok(format!("ferrule{number:016x}"))
+    random::id().map(|id| format!("ferrule{id}"))
 }
 
 impl Client {

@@ -1,17 +1,17 @@
 //! The handler of one connection to the broker.
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::builder::OnMessage;
-use super::keepalive::Keepalive;
 use super::outbound::{BATCH, Limits};
 use super::pacing::Pacing;
 use super::session::{Admission, Phase};
 use super::{Client, Receipt, Received};
+use crate::protocol::keepalive::Keepalive;
 use crate::protocol::mqtt::reason::Reason;
 use crate::protocol::mqtt::wire::next_frame;
-use crate::protocol::mqtt::writing::{DISCONNECT, PUBCOMP, PUBREL, success};
+use crate::protocol::mqtt::writing::{DISCONNECT, PINGREQ, PUBCOMP, PUBREL, success};
 use crate::protocol::mqtt::{Packet, Properties, PropertyId, Publish, QoS, parsing};
 use crate::{CloseReason, Completer, Context, Error, ErrorKind, Handler, Hold, Interests, Object};
 use crate::{PauseGuard, Result, catch_panic, log};
@@ -25,7 +25,8 @@ pub(super) struct Connection {
     is_accepted: bool,
     /// Something has come that may let more go out.
     is_due: bool,
-    keepalive: Keepalive,
+    keepalive: Option<Keepalive>,
+    pinged_at: Option<Instant>,
     pacing: Pacing,
     batch: Vec<u8>,
     pause: Option<PauseGuard>,
@@ -39,20 +40,29 @@ fn broken(text: String) -> Error {
 
 impl Connection {
     pub(super) fn new(client: Client, on_message: Option<OnMessage>) -> Self {
-        let (keepalive, pacing, batch, pause, holds) = Default::default();
-        Self { client, on_message, is_accepted: false, is_due: false, keepalive, pacing, batch, pause, holds }
+        let (is_accepted, is_due, keepalive, pinged_at, pacing, batch, pause, holds) = Default::default();
+        Self { client, on_message, is_accepted, is_due, keepalive, pinged_at, pacing, batch, pause, holds }
+    }
+
+    fn keep_alive(&mut self, cx: &mut Context<'_>) {
+        if self.keepalive.is_some_and(|it| it.check(cx, &mut self.pinged_at)) {
+            cx.emit(PINGREQ);
+        }
     }
 
     fn accept(&mut self, cx: &mut Context<'_>, session_present: bool, stated: Properties<'_>) -> Result<()> {
         let options = self.client.options();
         let imposed = stated.number(PropertyId::SERVER_KEEPALIVE).map(u64::from);
-        let seconds = imposed.or(options.keepalive.map(|it| it.as_secs())).unwrap_or(0);
-        self.keepalive.start(cx, Duration::from_secs(seconds));
+        let seconds = imposed.or(options.keepalive.map(|it| it.as_secs())).filter(|it| *it > 0);
+        let interval = seconds.map(Duration::from_secs);
+        self.keepalive = interval.map(|interval| Keepalive { interval, timeout: Some(interval) });
+        let limits = Limits::new(options, stated);
+        self.keep_alive(cx);
         self.is_accepted = true;
         self.client.link().end_login(cx.channel(), Ok(()))?;
         self.client.with_session(|session, later| {
             session.is_accepted = true;
-            session.outbound.connect(Limits::new(options, stated), session_present, later);
+            session.outbound.connect(limits, session_present, later);
             if !session_present || session.is_in_doubt {
                 session.subscriptions.renew();
             }
@@ -292,7 +302,7 @@ impl Handler for Connection {
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.keepalive.check(cx);
+        self.keep_alive(cx);
         if self.pacing.is_over(cx) { self.pump(cx) } else { Ok(()) }
     }
 

@@ -4,7 +4,6 @@ mod builder;
 mod closing;
 mod connection;
 mod inbound;
-mod keepalive;
 mod options;
 mod outbound;
 mod pacing;

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::Headers;
-use super::start_line::StatusLine;
 use crate::Message;
 use crate::buffer::Buffer;
+use crate::protocol::http::Headers;
+use crate::protocol::http::start_line::StatusLine;
 
 /// A response that a [`Client`](super::Client) has received.
 #[derive(Clone)]

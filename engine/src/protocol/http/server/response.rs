@@ -1,13 +1,14 @@
 //! Puts a response together and gives it to the connection.
 
-use super::body::Length;
-use super::draft::{Draft, Has, Scratch};
-use super::framing::{Parts, is_joined, size_of_body};
+use super::Request;
 use super::request::Answer;
-use super::syntax::text_span;
 use super::turns::{Ending, Via};
-use super::{Request, status};
 use crate::options::invalid;
+use crate::protocol::http::body::Length;
+use crate::protocol::http::draft::{Draft, Has, Scratch};
+use crate::protocol::http::framing::{Parts, is_joined, size_of_body};
+use crate::protocol::http::status;
+use crate::protocol::http::syntax::text_span;
 use crate::{CloseReason, Context, Error, ErrorKind, Message, Payload, Pipeline, Result, catch_panic};
 
 /// The response to a [`Request`], while it is put together.

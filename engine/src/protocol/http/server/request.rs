@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
+use super::Response;
 use super::response::closing_response;
-use super::start_line::{RequestLine, Target};
 use super::turns::{Ending, Turns};
-use super::{Headers, Response};
 use crate::buffer::Buffer;
 use crate::log::Level;
 use crate::options::invalid;
+use crate::pipeline::blocking::ensure_may_block;
+use crate::protocol::http::Headers;
+use crate::protocol::http::start_line::{RequestLine, Target};
 use crate::{Channel, CloseReason, Context, Error, ErrorKind, Message, Payload, Promise, Result};
 
 /// How far a request's response has come.
@@ -161,10 +163,7 @@ impl Request {
     /// Waits until the request is [writable](Self::is_writable), and then writes. After a timeout nothing
     /// has been written.
     pub fn send(&self, piece: impl Payload, timeout: Duration) -> Result<()> {
-        if crate::is_loop_thread() {
-            let text = "send would block a loop's own thread; use a callback";
-            return Err(Error::new(ErrorKind::WouldDeadlock, text));
-        }
+        ensure_may_block("send")?;
         let mut started = None;
         while !self.is_writable() {
             let left = timeout.saturating_sub(started.get_or_insert_with(Instant::now).elapsed());

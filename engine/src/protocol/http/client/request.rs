@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::ClientResponse;
-use super::body::Length;
-use super::draft::{Draft, Has};
-use super::framing::{is_joined, size_of_body};
-use super::syntax::{TARGET, is_all, is_token};
+use crate::protocol::http::body::Length;
+use crate::protocol::http::draft::{Draft, Has};
+use crate::protocol::http::framing::{is_joined, size_of_body};
+use crate::protocol::http::syntax::{TARGET, is_all, is_token};
 use crate::{Channel, Completer, Error, ErrorKind, Message, Object, OwnedMessage, Payload, Promise, Result};
 
 /// A request for a [`Client`](super::Client) to send, while it is put together.
@@ -74,7 +74,7 @@ impl ClientRequest {
     }
 
     /// Like [`send`](Self::send), for a body that is then written to the channel in pieces, and ended by
-    /// writing a [`BodyEnd`](super::BodyEnd). It is chunked unless it has a Content-Length.
+    /// writing a [`BodyEnd`](crate::protocol::http::BodyEnd). It is chunked unless it has a Content-Length.
     pub fn start(mut self, channel: &Channel) -> Result<Promise<Arc<ClientResponse>>> {
         let length = self.draft.length.map_or(Length::Chunked, Length::Exactly);
         self.draft.add_type_of(&[]);

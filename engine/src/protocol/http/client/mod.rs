@@ -1,22 +1,27 @@
 //! The handler that sends requests and matches responses to them.
 
+mod request;
+mod response;
+
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use self::request::Call;
+pub use self::request::ClientRequest;
+pub use self::response::ClientResponse;
 use super::body::{BodyReader, Length, TOO_LONG};
-use super::client_request::Call;
 use super::draft::{Draft, Has};
 use super::framing::BodyWriter;
 use super::start_line::StatusLine;
-use super::syntax::{HOST, is_all};
-use super::{BodyEnd, ClientOptions, ClientResponse, Fault, Headers, head};
+use super::syntax::{HOST, is_all, stray_line};
+use super::{BodyEnd, ClientOptions, Fault, Headers, head};
 use crate::buffer::Buffer;
 use crate::options::{Options, invalid};
 use crate::{CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Message, Object, Result};
 
-/// The client's side of HTTP/1.1. It sends each [`ClientRequest`](super::ClientRequest) at once, without
+/// The client's side of HTTP/1.1. It sends each [`ClientRequest`] at once, without
 /// waiting for earlier responses. After a 101 it leaves the pipeline. A clone starts afresh.
 pub struct Client {
     settings: Arc<(String, ClientOptions)>,
@@ -88,6 +93,9 @@ impl Client {
     }
 
     fn read_head(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize, Fault> {
+        if let Some(size) = stray_line(input) {
+            return Ok(size);
+        }
         let Some(call) = self.waiting.front().map(call_in) else {
             // Some servers say why they close an idle connection.
             let fault = Fault::malformed("no request waits for it");
@@ -136,7 +144,7 @@ impl Client {
         Ok(head.size)
     }
 
-    fn read_body(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize, Fault> {
+    fn read(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize, Fault> {
         let Some((response, body)) = self.reading.as_deref_mut() else { return self.read_head(cx, input) };
         let ClientOptions { stream_bodies, max_body, .. } = self.settings.1;
         if stream_bodies {
@@ -230,9 +238,7 @@ impl Handler for Client {
     }
 
     fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
-        self.read_body(cx, input)
-            .map_err(|fault| fault.to_error("response"))
-            .inspect_err(|error| self.fail(error))
+        self.read(cx, input).map_err(|fault| fault.to_error("response")).inspect_err(|error| self.fail(error))
     }
 
     fn on_wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
