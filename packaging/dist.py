@@ -110,7 +110,7 @@ def check_wheel(wheel: Path, python: Path, work: Path) -> None:
 
 
 def main() -> None:
-    pythons = [interpreters.find(version) for version in interpreters.SUPPORTED]
+    pythons = [interpreters.find(version) for version in sys.argv[1:] or interpreters.SUPPORTED]
     with tempfile.TemporaryDirectory() as scratch:
 
         def new_directory() -> Path:

@@ -23,7 +23,7 @@ uninstall:
 	$(INSTALL_FILES) uninstall
 
 dist: $(VENV)/.tools-dist
-	$(VENV)/bin/python packaging/dist.py
+	$(VENV)/bin/python packaging/dist.py $(PYTHONS)
 
 abi-baseline: build/lib/$(C_SONAME) $(VENV)/.tools-abi
 	PYTHONPATH=packaging $(VENV)/bin/python -m abi --record $(ABI_ARGUMENTS)
