@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use ferrule::Result;
+use ferrule::options::{Options, Value};
 
-use crate::boundary::{Growing, ferrule_bytes, fill_struct, millis, read_struct};
+use crate::boundary::{Growing, ferrule_bytes, fill_struct, invalid, millis, read_struct};
 use crate::status::ferrule_status;
 
 /// The value of an option that is not set: it is off, or left to Ferrule or to the kernel.
@@ -57,7 +58,7 @@ impl Field<Vec<u8>> for ferrule_bytes {
 
 /// A C struct of options.
 pub(crate) trait Mirror: Growing {
-    type Options: Default;
+    type Options: Options;
 
     fn from_options(options: &Self::Options) -> Self;
     fn to_options(self) -> Result<Self::Options>;
@@ -96,7 +97,25 @@ pub(crate) use mirror;
 /// As for [`read_struct`].
 pub(crate) unsafe fn read_options<T: Mirror>(given: *const T) -> Result<T::Options> {
     // SAFETY: the caller's promise.
-    unsafe { read_struct("options", given) }?.map_or_else(|| Ok(Default::default()), T::to_options)
+    let Some(given) = unsafe { read_struct("options", given) }? else { return Ok(Default::default()) };
+    let options = given.to_options()?;
+    match options.validate() {
+        Err(error) if began_as_zeroes(&options) => {
+            Err(invalid(format_args!("{error}; {START_FROM_DEFAULTS}")))
+        }
+        _ => Ok(options),
+    }
+}
+
+/// For options that began as `{.size = sizeof options}`, which is how a handler's table does begin.
+pub(crate) const START_FROM_DEFAULTS: &str = "fill the struct with its ferrule_*_defaults() first";
+
+fn began_as_zeroes<T: Options>(options: &T) -> bool {
+    let defaults = T::default();
+    let is_zero = |name: &str| {
+        matches!(options.get(name), Some(Value::Bool(false) | Value::Integer(0) | Value::Float(0.0)))
+    };
+    T::NAMES.iter().filter(|name| is_zero(name) && options.get(name) != defaults.get(name)).count() > 1
 }
 
 /// # Safety

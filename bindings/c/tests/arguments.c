@@ -304,6 +304,23 @@ static void handles_that_never_existed(void) {
     }
 }
 
+static void options_that_began_as_zeroes(void) {
+    ferrule_test test;
+    ferrule_connection_options connection = {.size = sizeof connection, .connect_timeout = 1000};
+    BAD(ferrule_test_new(&connection, forbidden_setup, NULL, &test));
+    ERROR_SAYS("_defaults()");
+
+    ferrule_tls_client client;
+    ferrule_tls_client_options tls = {.size = sizeof tls};
+    BAD(ferrule_tls_client_new(&tls, &client));
+    ERROR_SAYS("_defaults()");
+
+    OK(ferrule_connection_defaults(&connection, sizeof connection));
+    connection.connect_timeout = 0;
+    BAD(ferrule_test_new(&connection, forbidden_setup, NULL, &test));
+    CHECK(!strstr(ferrule_last_error_message(), "_defaults()"));
+}
+
 int main(void) {
     RUN(null_contexts_messages_and_errors);
     RUN(wrong_arguments_in_a_callback);
@@ -312,5 +329,6 @@ int main(void) {
     RUN(wrong_arguments_to_an_engine);
     RUN(wrong_arguments_to_a_buffer);
     RUN(wrong_arguments_to_the_rest);
+    RUN(options_that_began_as_zeroes);
     RUN(handles_that_never_existed);
 }

@@ -3,7 +3,8 @@
 use ferrule::Result;
 use ferrule::protocol::tls::{Certificate, Pem, TlsVersion};
 
-use crate::boundary::{CText, required, unknown};
+use crate::boundary::{CText, invalid, required, unknown};
+use crate::mirror::START_FROM_DEFAULTS;
 
 /// FERRULE_TLS_1_2 or FERRULE_TLS_1_3.
 pub type ferrule_tls_version = i32;
@@ -24,6 +25,8 @@ pub(super) fn version_from_c(version: ferrule_tls_version) -> Result<TlsVersion>
     match version {
         FERRULE_TLS_1_2 => Ok(TlsVersion::V1_2),
         FERRULE_TLS_1_3 => Ok(TlsVersion::V1_3),
+        // Filling in field after field would leave `verify` off.
+        0 => Err(invalid(format_args!("0 is not a ferrule_tls_version; {START_FROM_DEFAULTS}"))),
         other => Err(unknown("ferrule_tls_version", other)),
     }
 }
