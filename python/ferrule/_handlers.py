@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from typing import Any, ClassVar
 
-from ferrule._native import DEFAULT_MAX_FRAME, Context
+from ferrule import _mistakes
+from ferrule._native import DEFAULT_MAX_FRAME, Context, Pipeline
 from ferrule._values import CloseReason
 
 
@@ -29,6 +30,10 @@ class Handler:
 
     wants_buffer: ClassVar[bool] = False
     """Whether binary messages come as a `Buffer`, lent until the callback returns, and not as `bytes`."""
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        _mistakes.warn_of_unused_callbacks(cls, Handler)
 
     def on_added(self, ctx: Context, /) -> Awaitable[None] | None:
         """The handler has joined the pipeline."""
@@ -110,7 +115,8 @@ class Encoder(Handler, ABC):
         """Write what `message` becomes, or the message itself if it is not for this encoder."""
 
     def on_write(self, ctx: Context, message: Any, /) -> None:
-        self.encode(ctx, message)
+        if self.encode(ctx, message) is not None:
+            raise TypeError(f"{type(self).__name__}.encode must give its result to ctx.write, not return it")
 
 
 # Nothing waits for the result of these, so they can take their turn behind the messages.
@@ -143,7 +149,7 @@ def check_may_await(handler_class: type, name: str) -> None:
 def find_override(handler: object, name: str) -> object:
     """What the handler's class has in place of the default callback, or None."""
     if not isinstance(handler, Handler):
-        raise TypeError(f"a pipeline takes instances of Handler and codecs, not {handler!r}")
+        raise _mistakes.not_a_handler(handler, Handler)
     if name == "decode" and not isinstance(handler, Decoder):
         return None
     callback = inspect.getattr_static(type(handler), name)
@@ -154,3 +160,11 @@ def find_override(handler: object, name: str) -> object:
     if name == "on_write" and isinstance(handler, Encoder):
         find_override(handler, "encode")
     return None if callback is vars(Handler).get(name) else callback
+
+
+def check_setup(setup: object) -> None:
+    _mistakes.check_setup(setup, Handler)
+
+
+def check_setup_result(result: object, pipeline: Pipeline) -> None:
+    _mistakes.check_setup_result(result, pipeline, Handler)

@@ -13,6 +13,7 @@ use crate::codecs::Codec;
 use crate::errors::{OrRaise, invalid};
 use crate::handler::{PythonHandler, in_python};
 use crate::offload::Offload;
+use crate::values::from_package;
 
 #[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Pipeline(pub ferrule::Pipeline);
@@ -21,11 +22,19 @@ pub struct Pipeline(pub ferrule::Pipeline);
 pub fn set_up_with(
     setup: Option<Bound<'_, PyAny>>,
 ) -> PyResult<impl Fn(&ferrule::Pipeline) -> ferrule::Result<()> + Send + Sync + use<>> {
+    if let Some(setup) = &setup {
+        call(&from_package(setup.py(), "_handlers", "check_setup")?, std::slice::from_ref(setup))?;
+    }
     let setup = setup.map(callable).transpose()?;
     Ok(move |pipeline: &ferrule::Pipeline| {
         let Some(setup) = &setup else { return Ok(()) };
         in_python(|py| {
-            call(setup.bind(py), &[Bound::new(py, Pipeline(pipeline.clone()))?.into_any()]).map(drop)
+            let pipeline = Bound::new(py, Pipeline(pipeline.clone()))?.into_any();
+            let result = call(setup.bind(py), std::slice::from_ref(&pipeline))?;
+            if !result.is_none() {
+                call(&from_package(py, "_handlers", "check_setup_result")?, &[result, pipeline])?;
+            }
+            Ok(())
         })
     })
 }

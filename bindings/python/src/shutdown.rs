@@ -88,8 +88,8 @@ fn is_in_its_host(py: Python<'_>, engine: &Engine) -> PyResult<bool> {
 
 /// For a blocking wait, which would keep the work that a stop waits for from running.
 pub fn ensure_stop_can_end(py: Python<'_>, engine: &Engine) -> PyResult<()> {
-    if is_in_its_host(py, engine)? && engine.is_stopping() && engine.phase() != EnginePhase::Stopped {
-        let text = "wait would block the asyncio loop that has to finish the work; await engine.stopped()";
+    if is_in_its_host(py, engine)? && engine.phase() != EnginePhase::Stopped {
+        let text = "wait would block the asyncio loop that runs this engine; await engine.stopped()";
         return Err(to_python(py, &Error::new(ErrorKind::WouldDeadlock, text)));
     }
     Ok(())

@@ -31,7 +31,12 @@ pub(crate) fn ensure_may_block(call: &str) -> Result<()> {
 }
 
 pub(crate) fn would_deadlock(call: &str) -> Error {
-    Error::new(ErrorKind::WouldDeadlock, format!("{call} would block a loop's own thread; use a callback"))
+    let advice = match call {
+        "send" => "use write there",
+        "wait" => "use the promise's on_done there, or await it",
+        _ => "do that on another thread",
+    };
+    Error::new(ErrorKind::WouldDeadlock, format!("{call} would block a loop's own thread; {advice}"))
 }
 
 /// Marks this thread as a loop's for as long as it lives.
