@@ -15,3 +15,4 @@ mod packets;
 mod publishing;
 mod receiving;
 mod sessions;
+mod suspects;

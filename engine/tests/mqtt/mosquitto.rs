@@ -205,6 +205,36 @@ fn a_broker_may_start_late_and_come_back_empty() {
 }
 
 #[test]
+fn a_publish_past_the_brokers_size_limit_holds_up_no_other() {
+    let Some(broker) = Broker::new("allow_anonymous true\nmax_packet_size 1000").map(Broker::started) else {
+        return;
+    };
+    for qos in 1..=2 {
+        let client = broker.client(ClientOptions { mqtt5: false, ..persistent() });
+        let large = client.publish(&Publish::new("large", &[0; 2000], QOS[qos])).unwrap();
+        publish(&client, "small", qos).wait(PATIENCE).unwrap();
+        assert_fails(large.wait(PATIENCE), ErrorKind::Protocol, &["ended the connection"]);
+        client.close(PATIENCE).unwrap().wait(PATIENCE).unwrap();
+    }
+}
+
+#[test]
+fn a_publish_that_an_earlier_process_left_unreleased_swallows_no_new_one() {
+    let Some(broker) = Broker::open() else { return };
+    let subscriber = broker.subscriber(Default::default(), "+");
+    let kept = numbers(&[(PropertyId::SESSION_EXPIRY, 3600)]);
+    let connect =
+        Connect { client_id: "kept", properties: Properties::new(&kept).unwrap(), ..Default::default() };
+    let mut earlier = Peer(patient(TcpStream::connect(("127.0.0.1", broker.port)).unwrap()));
+    earlier.send(&[bytes(Packet::Connect(connect)), message("same", 2, 40001)].concat());
+    earlier.expect(&["CONNACK", "PUBREC 40001"]);
+    drop(earlier);
+    let client = broker.client(persistent());
+    ["same", "last"].iter().for_each(|topic| publish(&client, topic, 2).wait(PATIENCE).unwrap());
+    assert_eq!([(); 3].map(|()| next_topic(&subscriber)), ["same", "same", "last"]);
+}
+
+#[test]
 fn refusals_are_reported() {
     let Some(broker) = Broker::new("password_file HERE/passwords\nacl_file HERE/rules") else { return };
     let here: &Path = broker.directory.path();

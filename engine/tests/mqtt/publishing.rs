@@ -58,20 +58,20 @@ fn qos_2_goes_on_where_it_was_and_is_never_repeated_into_a_new_session() {
     let [released, unanswered, repeatable] =
         [("a", 2), ("b", 2), ("c", 1)].map(|it| publish(&client, it.0, it.1));
     let mut peer = script.accept(false);
-    peer.expect(&["a 1", "b 2", "c 3"]);
-    peer.ack(Packet::PubRec, 1);
-    peer.expect(&["PUBREL 1"]);
+    peer.expect(&["a 40001", "b 40002", "c 1"]);
+    peer.ack(Packet::PubRec, 40001);
+    peer.expect(&["PUBREL 40001"]);
     drop(peer);
 
     let mut peer = script.accept(true);
-    peer.expect(&["PUBREL 1", "b 2 again", "c 3 again"]);
-    peer.send(&bytes(Packet::PubComp(Ack { code: 0x92, ..Ack::new(1) })));
+    peer.expect(&["PUBREL 40001", "b 40002 again", "c 1 again"]);
+    peer.send(&bytes(Packet::PubComp(Ack { code: 0x92, ..Ack::new(40001) })));
     released.wait(PATIENCE).unwrap();
     drop(peer);
 
     let mut peer = script.accept(false);
-    peer.expect(&["c 3 again"]);
-    peer.ack(Packet::PubAck, 3);
+    peer.expect(&["c 1 again"]);
+    peer.ack(Packet::PubAck, 1);
     assert_eq!(kind(unanswered.wait(PATIENCE)), ErrorKind::OutcomeUnknown);
     repeatable.wait(PATIENCE).unwrap();
 }
@@ -250,12 +250,12 @@ fn a_pubrec_from_the_connection_before_releases_nothing_that_is_then_repeated() 
     let script = Script::new();
     let client = script.client(persistent());
     let published = publish(&client, "once", 2);
-    script.accept(false).expect(&["once 1"]);
-    let mut peer = script.answer(&[conn_ack(true, &[]), bytes(Packet::PubRec(Ack::new(1)))].concat());
-    peer.expect(&["once 1 again"]);
-    peer.ack(Packet::PubRec, 1);
-    peer.expect(&["PUBREL 1"]);
-    peer.ack(Packet::PubComp, 1);
+    script.accept(false).expect(&["once 40001"]);
+    let mut peer = script.answer(&[conn_ack(true, &[]), bytes(Packet::PubRec(Ack::new(40001)))].concat());
+    peer.expect(&["once 40001 again"]);
+    peer.ack(Packet::PubRec, 40001);
+    peer.expect(&["PUBREL 40001"]);
+    peer.ack(Packet::PubComp, 40001);
     published.wait(PATIENCE).unwrap();
 }
 
@@ -277,4 +277,44 @@ fn what_would_end_every_connection_is_refused_at_the_call() {
     }
     let shared = Subscription { no_local: true, ..Subscription::new("$share/all/t", QOS[1]) };
     assert_eq!(kind(client.subscribe(shared)), ErrorKind::InvalidArgument);
+}
+
+#[test]
+fn in_an_inherited_session_an_identifier_is_released_before_its_first_use() {
+    let script = Script::new();
+    let client = script.client(persistent());
+    let promises = [("a", 2), ("b", 2), ("c", 1)].map(|it| publish(&client, it.0, it.1));
+    script.accept(true).expect(&["PUBREL 40001"]);
+    let mut peer = script.accept(true);
+    for (id, wanted) in [(40001, &["PUBREL 40001"][..]), (40002, &["a 40001", "PUBREL 40002"])] {
+        peer.expect(wanted);
+        peer.expect_nothing();
+        peer.ack(Packet::PubComp, id);
+    }
+    peer.expect(&["b 40002", "c 1"]);
+    assert!(promises.iter().all(|it| it.result().is_none()));
+    peer.ack(Packet::PubRec, 40001);
+    peer.expect(&["PUBREL 40001"]);
+    peer.ack(Packet::PubComp, 40001);
+    promises[0].wait(PATIENCE).unwrap();
+    publish(&client, "d", 2);
+    peer.expect(&["d 40001"]);
+}
+
+#[test]
+fn large_payloads_keep_their_place_among_small_ones_and_are_sent_again() {
+    let script = Script::new();
+    let client = script.client(Default::default());
+    let all = [(10, 0), (4096, 0), (4095, 0), (300 * KIB, 1), (0, 1), (20 * KIB, 0), (5000, 1), (7, 0)];
+    for (size, qos) in all {
+        client.publish_untracked(&Publish::new("t", &pattern(size), QOS[qos])).unwrap();
+    }
+    for lowest in [0, 1] {
+        let mut peer = script.accept(false);
+        for (size, _) in all.iter().filter(|it| it.1 >= lowest) {
+            let frame = peer.frame().unwrap();
+            let Packet::Publish(got) = Packet::parse(&frame, Version::V5).unwrap() else { panic!() };
+            assert!(got.payload == pattern(*size) && got.duplicate == (lowest == 1), "{size}");
+        }
+    }
 }

@@ -17,6 +17,11 @@ pub(super) fn to_return_code(code: u8) -> u8 {
     CONNECT_CODES.iter().position(|it| *it == code).map_or(UNAVAILABLE, |index| index as u8)
 }
 
+/// Whether a DISCONNECT's code can mean that a packet was at fault, and not the broker's state or load.
+pub(super) fn blames_a_packet(code: u8) -> bool {
+    matches!(code, 0x80..=0x83 | 0x87 | 0x8F | 0x90 | 0x95 | 0x99..=0x9B | 0x9E | 0xA2)
+}
+
 /// Prints a code with its meaning, and the peer's own words in quotes.
 pub(super) struct Reason<'a>(pub(super) u8, pub(super) super::Properties<'a>);
 

@@ -65,6 +65,14 @@ impl Publish<'_> {
     /// Appends a message that has been measured, and returns where its identifier is.
     #[inline]
     pub(super) fn put(&self, out: &mut Vec<u8>, version: Version) -> usize {
+        let id_at = self.put_head(out, version);
+        out.extend_from_slice(self.payload);
+        id_at
+    }
+
+    /// Like `put`, up to the payload.
+    #[inline]
+    pub(super) fn put_head(&self, out: &mut Vec<u8>, version: Version) -> usize {
         let duplicate = self.duplicate && self.qos != QoS::AtMostOnce;
         out.push(0x30 | u8::from(duplicate) << 3 | (self.qos as u8) << 1 | u8::from(self.retain));
         put_variable(out, self.remaining_length(version));
@@ -75,7 +83,6 @@ impl Publish<'_> {
             out.extend_from_slice(&self.id.to_be_bytes());
         }
         put_properties(out, self.properties, version);
-        out.extend_from_slice(self.payload);
         id_at
     }
 }

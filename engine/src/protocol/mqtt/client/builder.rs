@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::connection::Connection;
+use super::publishing::check_properties;
 use super::session::Phase;
 use super::url::Url;
 use super::{Client, ClientOptions, Receipt, Shared};
@@ -36,6 +37,7 @@ pub struct ClientBuilder {
     will: Option<Will>,
     on_message: Option<OnMessage>,
     on_state: Option<OnState>,
+    owned: Option<Box<dyn Send>>,
 }
 
 impl Client {
@@ -50,6 +52,7 @@ impl Client {
             will: None,
             on_message: None,
             on_state: None,
+            owned: None,
         })
     }
 }
@@ -108,6 +111,11 @@ impl ClientBuilder {
         Self { on_state: Some(Box::new(callback)), ..self }
     }
 
+    /// Keeps `value` for as long as the callbacks, whether or not there are any.
+    pub fn owning(self, value: impl Send + 'static) -> Self {
+        Self { owned: Some(Box::new(value)), ..self }
+    }
+
     fn connect_packet(&self, client_id: &str) -> Result<Vec<u8>> {
         let options = &self.options;
         let mut list = Vec::new();
@@ -119,7 +127,7 @@ impl ClientBuilder {
         let will = self.will.as_ref().map(|Will { topic, payload, qos, retain, properties }| {
             let properties = Properties::new(properties)?;
             let will = Publish { retain: *retain, properties, ..Publish::new(topic, payload, *qos) };
-            super::check_properties(&will, options, &[PropertyId::WILL_DELAY]).map(|()| will)
+            check_properties(&will, options, &[PropertyId::WILL_DELAY]).map(|()| will)
         });
         let connect = Connect {
             version: options.version(),
@@ -139,7 +147,7 @@ impl ClientBuilder {
         self.options.validate()?;
         let client_id = self.options.client_id.clone().map_or_else(random_id, Ok)?;
         let connect = self.connect_packet(&client_id)?;
-        let (on_message, mut on_state) = (self.on_message, self.on_state);
+        let (on_message, mut on_state, owned) = (self.on_message, self.on_state, self.owned);
         let client = Client(Arc::new(Shared {
             options: self.options,
             client_id,
@@ -160,6 +168,7 @@ impl ClientBuilder {
         })?;
         let link = Link::builder(setup).options(self.link).connection(self.connection);
         let link = link.login(move |_, channel| channel.write(&connect)).on_state(move |link, state| {
+            let _kept_until_closed = &owned;
             let _ = watching.follow(link, state);
             match (&mut on_state, state) {
                 (Some(callback), _) => callback(&watching, state),

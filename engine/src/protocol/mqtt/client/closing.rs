@@ -67,7 +67,7 @@ impl Client {
     }
 
     pub(super) fn wind_down(&self, phase: Phase) -> Result<()> {
-        let closed = self.is_closed(ErrorKind::Closed);
+        let closed = self.closed_error(ErrorKind::Closed);
         self.with_session(|session, later| {
             self.0.is_running.store(false, Ordering::Release);
             session.wind_down(phase, &closed, later);

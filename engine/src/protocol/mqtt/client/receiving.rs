@@ -38,7 +38,11 @@ impl Client {
             let receipt = received.as_ref().map(Received::receipt).filter(|it| it.0 != 0);
             inbound.taken = receipt.filter(|_| !self.options().manual_ack).map(|it| (it, taker));
             session.follow_consumer(self.options(), later);
-            if session.phase > Phase::Running { Err(self.is_closed(ErrorKind::Closed)) } else { Ok(received) }
+            if session.phase > Phase::Running {
+                Err(self.closed_error(ErrorKind::Closed))
+            } else {
+                Ok(received)
+            }
         })?
     }
 

@@ -6,6 +6,7 @@ use super::ClientOptions;
 use super::inbound::Inbound;
 use super::outbound::Outbound;
 use super::subscriptions::Subscriptions;
+use super::suspicion::Trial;
 use crate::protocol::mqtt::QoS;
 use crate::{Channel, Completer, Error, EventLoop, Promise, Result, Timer};
 
@@ -77,6 +78,7 @@ pub(super) struct Session {
     pub(super) outbound: Outbound,
     pub(super) inbound: Inbound,
     pub(super) subscriptions: Subscriptions,
+    pub(super) trial: Trial,
     /// That of the current attempt.
     pub(super) channel: Option<Channel>,
     pub(super) is_accepted: bool,
@@ -114,6 +116,10 @@ impl Session {
         }
     }
 
+    pub(super) fn awaits_answer(&self) -> bool {
+        self.outbound.awaits_answer() || self.subscriptions.awaits_answer() || self.trial == Trial::Pinged
+    }
+
     /// The consumer may itself be waiting for an answer from the broker, which a pause would keep from it.
     /// So the second half of the inbox is for reading on to one. Past that QoS 0 gives way, and the rest is
     /// bounded by its number.
@@ -121,8 +127,8 @@ impl Session {
         if self.phase > Phase::Running {
             return Admission::Skip;
         }
-        let (inbound, most) = (&mut self.inbound, options.max_unacknowledged);
-        let awaits_answer = self.outbound.awaits_answer() || self.subscriptions.awaits_answer();
+        let (awaits_answer, inbound, most) =
+            (self.awaits_answer(), &mut self.inbound, options.max_unacknowledged);
         let has_room = inbound.inbox_bytes < options.max_inbox_bytes.div_ceil(2);
         self.is_paused = match qos {
             QoS::AtMostOnce if awaits_answer && inbound.inbox_bytes >= options.max_inbox_bytes => {
@@ -150,6 +156,7 @@ impl Session {
     pub(super) fn disconnect(&mut self) {
         self.is_in_doubt = !self.is_accepted;
         (self.is_accepted, self.is_nudged, self.is_paused) = (false, false, false);
+        self.trial = Trial::None;
         self.outbound.disconnect();
         self.inbound.disconnect();
         self.subscriptions.disconnect();

@@ -1,23 +1,24 @@
 //! The handler of one connection to the broker.
 
+mod pacing;
+mod sending;
+
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
+use self::pacing::Pacing;
+use super::batch::Batch;
 use super::builder::OnMessage;
-use super::outbound::{BATCH, Limits};
-use super::pacing::Pacing;
+use super::outbound::Limits;
 use super::session::{Admission, Phase};
 use super::{Client, Receipt, Received};
 use crate::protocol::keepalive::Keepalive;
-use crate::protocol::mqtt::reason::Reason;
+use crate::protocol::mqtt::reason::{Reason, blames_a_packet};
 use crate::protocol::mqtt::wire::next_frame;
 use crate::protocol::mqtt::writing::{DISCONNECT, PINGREQ, PUBCOMP, PUBREL, success};
 use crate::protocol::mqtt::{Packet, Properties, PropertyId, Publish, QoS, parsing};
-use crate::{CloseReason, Completer, Context, Error, ErrorKind, Handler, Hold, Interests, Object};
+use crate::{CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Object};
 use crate::{PauseGuard, Result, catch_panic, log};
-
-/// After so many batches the other channels get their turn.
-const MOST_BATCHES: usize = 8;
 
 pub(super) struct Connection {
     client: Client,
@@ -25,10 +26,12 @@ pub(super) struct Connection {
     is_accepted: bool,
     /// Something has come that may let more go out.
     is_due: bool,
+    /// The broker's DISCONNECT has put the fault on a packet.
+    is_blamed: bool,
     keepalive: Option<Keepalive>,
     pinged_at: Option<Instant>,
     pacing: Pacing,
-    batch: Vec<u8>,
+    batch: Batch,
     pause: Option<PauseGuard>,
     /// While the engine stops, one for each publish and one for each message in hand, for its report.
     holds: [Vec<Hold>; 2],
@@ -40,8 +43,21 @@ fn broken(text: String) -> Error {
 
 impl Connection {
     pub(super) fn new(client: Client, on_message: Option<OnMessage>) -> Self {
-        let (is_accepted, is_due, keepalive, pinged_at, pacing, batch, pause, holds) = Default::default();
-        Self { client, on_message, is_accepted, is_due, keepalive, pinged_at, pacing, batch, pause, holds }
+        let (is_accepted, is_due, is_blamed, keepalive, pinged_at, pacing, batch, pause, holds) =
+            Default::default();
+        Self {
+            client,
+            on_message,
+            is_accepted,
+            is_due,
+            is_blamed,
+            keepalive,
+            pinged_at,
+            pacing,
+            batch,
+            pause,
+            holds,
+        }
     }
 
     fn keep_alive(&mut self, cx: &mut Context<'_>) {
@@ -145,6 +161,7 @@ impl Connection {
                 Ok(())
             }
             Packet::Disconnect { code, properties } => {
+                self.is_blamed = blames_a_packet(code);
                 let farewell = broken(format!("the broker disconnected: {}", Reason(code, properties)));
                 cx.close_with(CloseReason::Error(farewell));
                 Ok(())
@@ -170,96 +187,9 @@ impl Connection {
             Packet::SubAck { id, codes, properties } | Packet::UnsubAck { id, codes, properties } => {
                 client.with_session(|it, later| it.subscriptions.confirm(id, codes, properties, later))
             }
-            Packet::PingResp => Ok(()),
+            Packet::PingResp => client.with_session(|session, _| session.note_pong()),
             _ => Err(broken(format!("the broker sent {} out of turn", packet.name()))),
         }
-    }
-
-    /// A message that is waiting is admitted anew.
-    fn look_again(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.pause = None;
-        self.pump(cx)
-    }
-
-    /// Only if nothing else is to go out. Whatever comes from now on brings a nudge.
-    fn lets_acks_gather(&mut self, cx: &mut Context<'_>) -> Result<bool> {
-        let may_wait = self.pacing.may_wait(cx, self.client.options().max_unacknowledged);
-        Ok(may_wait
-            && self.client.with_session(|session, _| {
-                session.is_nudged = false;
-                session.outbound.count == 0 && session.phase == Phase::Running
-            })?)
-    }
-
-    /// Writes what the session has ready, as far as the connection takes it.
-    fn pump(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.is_due = false;
-        self.pacing.note_sent();
-        for round in 1..=MOST_BATCHES {
-            let (batch, mut unwritten) = (&mut self.batch, Vec::new());
-            let is_writable = cx.channel().is_writable();
-            if !is_writable && !cx.channel().is_open() {
-                break;
-            }
-            let (phase, left) = self.client.with_session(|session, later| {
-                session.is_nudged = false;
-                batch.append(&mut session.inbound.acks);
-                if is_writable && session.is_accepted {
-                    session.subscriptions.take(batch);
-                    if !session.subscriptions.is_renewing() {
-                        session.outbound.take(batch, &mut unwritten, later);
-                    }
-                    session.offer_room(self.client.options(), later);
-                }
-                if batch.len() >= BATCH && round == MOST_BATCHES {
-                    session.nudge(later);
-                }
-                let in_hand = if session.phase == Phase::Stopping { session.inbound.in_hand() } else { 0 };
-                (session.phase, [session.outbound.count, in_hand])
-            })?;
-            let has_more = self.batch.len() >= BATCH;
-            self.write_batch(cx, unwritten);
-            if phase > Phase::Running {
-                self.wind_down(cx, phase, left)?;
-            }
-            if !has_more {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// A write that is refused closes the channel, which tells the session.
-    fn write_batch(&mut self, cx: &mut Context<'_>, unwritten: Vec<Completer<()>>) {
-        if !unwritten.is_empty() {
-            let end = move |result: Result<()>| {
-                let result = result.map_err(|error| {
-                    let kind =
-                        if error.partly_sent() { ErrorKind::OutcomeUnknown } else { ErrorKind::NotSent };
-                    Error::new(kind, error.message())
-                });
-                unwritten.iter().for_each(|it| _ = it.complete(result.clone()));
-            };
-            match cx.write_with_promise(&self.batch) {
-                Ok(written) => _ = written.on_done(end),
-                Err(error) => end(Err(error)),
-            }
-        } else if !self.batch.is_empty() {
-            let _ = cx.write(&self.batch);
-        }
-        self.batch.clear();
-        self.batch.shrink_to(4 * BATCH);
-    }
-
-    fn wind_down(&mut self, cx: &mut Context<'_>, phase: Phase, left: [usize; 2]) -> Result<()> {
-        if cx.channel().is_draining() {
-            let labels = ["MQTT publishes", "unacknowledged MQTT messages"];
-            for ((holds, label), count) in self.holds.iter_mut().zip(labels).zip(left) {
-                holds.truncate(count);
-                holds.extend((holds.len()..count).map_while(|_| cx.channel().hold_for_input(label).ok()));
-            }
-        }
-        if phase == Phase::Closing && left[0] == 0 { self.client.link().close() } else { Ok(()) }
     }
 }
 
@@ -320,7 +250,13 @@ impl Handler for Connection {
         Ok(())
     }
 
-    fn on_closed(&mut self, _: &mut Context<'_>, _: &CloseReason) -> Result<()> {
-        self.client.with_session(|session, _| session.disconnect())
+    fn on_closed(&mut self, _: &mut Context<'_>, reason: &CloseReason) -> Result<()> {
+        let is_cut_off = self.is_blamed || matches!(reason, CloseReason::PeerClosed | CloseReason::Io(_));
+        self.client.with_session(|session, later| {
+            if is_cut_off {
+                session.note_cut_off(later);
+            }
+            session.disconnect();
+        })
     }
 }
