@@ -122,6 +122,11 @@ impl Error {
         self
     }
 
+    /// The cause, unless a clone of this error refers to it too.
+    pub(crate) fn unshared_cause(&self) -> Option<&Object> {
+        self.cause().filter(|_| crate::sync::is_unshared(&self.0))
+    }
+
     /// Whether both are clones of one error.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)

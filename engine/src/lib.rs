@@ -44,8 +44,8 @@ mod engine;
 
 pub use channel::{
     Channel, ConnectionOptions, ContextHandle, Counted, Cut, DrainReport, Group, Hold, LastingCharge,
-    MemoryCharge, MessageQueue, PauseGuard, Pipeline, Place, Quota, QuotaOptions, QuotaUsage, ReadAhead,
-    Registry, Relay, Schedule, TestChannel, Timer, WorkPermit,
+    MemoryCharge, MessageQueue, PauseGuard, Pipeline, Place, PostponedHandle, Quota, QuotaOptions,
+    QuotaUsage, ReadAhead, Registry, Relay, Schedule, TestChannel, Timer, WorkPermit,
 };
 pub use engine::{Engine, EngineOptions};
 pub use error::{Error, ErrorKind, Result, catch_panic};

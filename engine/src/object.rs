@@ -63,6 +63,10 @@ impl Object {
         named.value.downcast_mut()
     }
 
+    pub(crate) fn is_unshared(&self) -> bool {
+        crate::sync::is_unshared(&self.0)
+    }
+
     /// The name of the value's type.
     pub fn type_name(&self) -> String {
         (self.0.type_name)(&self.0.value)

@@ -22,3 +22,11 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+/// Whether this is the only reference, for a value that has no weak ones. If so, all that the earlier holders
+/// did with it has been seen.
+pub(crate) fn is_unshared<T: ?Sized>(value: &std::sync::Arc<T>) -> bool {
+    let is_unshared = std::sync::Arc::strong_count(value) == 1;
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+    is_unshared
+}

@@ -1,12 +1,13 @@
 //! Results that come later.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::blocking::{ensure_may_block, would_deadlock};
 use crate::sys::fork::Process;
-use crate::{Error, ErrorKind, Result, log};
+use crate::{Error, ErrorKind, Object, Result, log};
 
 pub(crate) type Job = Box<dyn FnOnce() + Send>;
 
@@ -119,6 +120,18 @@ impl<T: Clone + Send + 'static> Promise<T> {
         let callback = found.ok().map(|index| state.callbacks.remove(index));
         drop(state);
         log::discard(callback);
+    }
+
+    /// For a language's cycle collector: shows `look` the object that is the result or its error's cause, if
+    /// nothing but this handle leads to it. That stays so until this handle is cloned or asked for its
+    /// result.
+    pub fn with_unshared_object<R>(&self, look: impl FnOnce(&Object) -> R) -> Option<R> {
+        let state = crate::sync::is_unshared(&self.0).then(|| self.0.lock().ok())??;
+        let object = match state.result.as_ref()? {
+            Ok(value) => (value as &dyn Any).downcast_ref(),
+            Err(error) => error.unshared_cause(),
+        };
+        object.filter(|it| it.is_unshared()).map(look)
     }
 
     /// Fails the promise as cancelled and gives up the work behind it. Returns false if it is too late,

@@ -177,6 +177,12 @@ impl PartialEq for Quota {
     }
 }
 
+impl std::hash::Hash for Quota {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        Arc::as_ptr(&self.0).hash(hasher);
+    }
+}
+
 impl fmt::Debug for Quota {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Quota({:?})", self.name())
