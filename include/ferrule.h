@@ -49,6 +49,11 @@ typedef struct ferrule_message ferrule_message;
 #define FERRULE_AUTO UINT64_MAX
 
 /**
+ * A handler's flag: on_write gets a file as it is, and not its bytes in pieces; see ferrule_message_file().
+ */
+#define FERRULE_HANDLER_WANTS_FILES 1
+
+/**
  * As a length: all that there is from the offset on.
  */
 #define FERRULE_TO_END UINT64_MAX
@@ -90,6 +95,11 @@ typedef struct ferrule_http_request ferrule_http_request;
  * from it has NULL as its data if it is missing or the response is NULL. Any thread may use it.
  */
 typedef struct ferrule_http_response ferrule_http_response;
+
+/**
+ * The addresses that a `resolve` hook has found so far.
+ */
+typedef struct ferrule_resolved ferrule_resolved;
 
 /**
  * FERRULE_OK, FERRULE_PENDING or one of FERRULE_ERROR_*, which are negative.
@@ -209,6 +219,40 @@ typedef void (*ferrule_task_fn)(void *user);
  * whichever thread lets go of it last.
  */
 typedef void (*ferrule_destructor)(void *user);
+
+/**
+ * Calls that an engine makes to its host, on several threads at once. Every default is zero.
+ */
+typedef struct {
+    /**
+     * sizeof(ferrule_engine_hooks).
+     */
+    size_t size;
+    /**
+     * Whether the threads that run callbacks keep the signal mask of the one that starts them, and so do the
+     * processes that they start. By default they block all signals.
+     */
+    bool keep_signal_mask;
+    /**
+     * Looks a name up in place of the system's resolver, and gives each address to ferrule_resolved_add().
+     * It never runs on a loop's thread, so it may block. Any status but FERRULE_OK fails the lookup.
+     */
+    ferrule_status (*resolve)(const char *host, uint16_t port, ferrule_resolved *found, void *user);
+    /**
+     * A loop or a worker has run its callbacks, and is about to wait. A language runtime releases its lock
+     * here.
+     */
+    void (*turn_ended)(void *user);
+    /**
+     * One of the engine's threads is about to end.
+     */
+    void (*thread_ending)(void *user);
+    /**
+     * Runs once the engine has been freed, the handles that came from it released, and its lookups have
+     * ended.
+     */
+    ferrule_destructor destroy;
+} ferrule_engine_hooks;
 
 /**
  * When a timer runs.
@@ -573,6 +617,14 @@ typedef struct {
 } ferrule_hold;
 
 /**
+ * Until it is released, its channel delivers no messages. It is for code that must neither undo another's
+ * pause nor be undone by it.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_pause_guard;
+
+/**
  * A callback that borrows a message until it returns.
  */
 typedef void (*ferrule_message_fn)(ferrule_ctx *ctx, const ferrule_message *message, void *state);
@@ -664,6 +716,10 @@ typedef struct {
      * goodbye.
      */
     ferrule_ctx_fn on_draining;
+    /**
+     * 0, or FERRULE_HANDLER_WANTS_FILES.
+     */
+    uint64_t flags;
 } ferrule_handler;
 
 /**
@@ -880,8 +936,8 @@ typedef struct {
 
 /**
  * A range of an open, regular file, which can be written any number of times. Its bytes go out by sendfile,
- * in order with other writes; an encoder gets them as messages of up to 64 KiB. A file that shrinks meanwhile
- * aborts the channel with an error.
+ * in order with other writes; an encoder gets them as messages of up to 64 KiB. A file that shrinks
+ * meanwhile aborts the channel with an error.
  */
 typedef struct {
     uint64_t id;
@@ -1053,6 +1109,14 @@ typedef struct {
 } ferrule_batching_options;
 
 /**
+ * A write that a handler has kept for later, with its promise. It counts against the memory_budget, but is
+ * no part of the backlog, so the handler has to bound what it keeps.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_postponed;
+
+/**
  * The limits of a quota, for all its channels together. Start from ferrule_quota_defaults(), in which each
  * is FERRULE_AUTO: no limit.
  */
@@ -1130,6 +1194,18 @@ typedef struct {
      */
     uint64_t written_bytes;
 } ferrule_quota_usage;
+
+/**
+ * Until it is released, it counts as one piece of `work` in each quota of its channel.
+ */
+typedef struct {
+    uint64_t id;
+} ferrule_work_permit;
+
+/**
+ * Gets a new permit, to release when the work is done.
+ */
+typedef void (*ferrule_work_permit_fn)(ferrule_work_permit permit, void *user);
 
 /**
  * Something that a drain or a stop did not wait for any longer.
@@ -3025,8 +3101,8 @@ ferrule_status ferrule_engine_stop(ferrule_engine engine);
 bool ferrule_engine_is_stopping(ferrule_engine engine);
 
 /**
- * Stops the engine, and ends its handle and those of its loops. Any thread; on a loop's thread it does
- * not wait for the stop.
+ * Stops the engine, and ends its handle and those of its loops. Any thread; on a loop's thread or one of
+ * its workers it does not wait for the stop.
  */
 ferrule_status ferrule_engine_free(ferrule_engine engine);
 
@@ -3081,6 +3157,22 @@ ferrule_status ferrule_loop_execute(ferrule_loop event_loop,
  * Whether this thread is running a loop's turn, where calls that wait fail. Any thread.
  */
 bool ferrule_is_loop_thread(void);
+
+/**
+ * Like ferrule_engine_start(), with a copy of `hooks`. `user` goes to each, and last to their `destroy`.
+ * Any thread.
+ */
+ferrule_status ferrule_engine_start_with_hooks(const ferrule_engine_options *options,
+                                               const ferrule_engine_hooks *hooks,
+                                               void *user,
+                                               ferrule_engine *engine);
+
+/**
+ * Adds an address to try, after those added before. `host` is an IP address, or a name that the system's
+ * resolver then looks up: a hook passes on its own arguments for a name that it does not know.
+ * Only in the hook.
+ */
+ferrule_status ferrule_resolved_add(ferrule_resolved *found, const char *host, uint16_t port);
 
 /**
  * Runs `callback` on the loop until the timer is cancelled or the engine stops, and then destroys `user`.
@@ -3417,6 +3509,12 @@ ferrule_status ferrule_channel_write_payload(ferrule_channel channel,
 ferrule_status ferrule_channel_send(ferrule_channel channel, ferrule_payload payload, ferrule_millis timeout);
 
 /**
+ * Like ferrule_channel_send(), without the wait: `sent` gets false, and nothing is written, unless the
+ * channel is writable. Any thread.
+ */
+ferrule_status ferrule_channel_try_send(ferrule_channel channel, ferrule_payload payload, bool *sent);
+
+/**
  * Lets handlers write what they hold back, and sends without waiting for the end of the turn. Any thread.
  */
 ferrule_status ferrule_channel_flush(ferrule_channel channel);
@@ -3475,6 +3573,17 @@ ferrule_status ferrule_hold_release(ferrule_hold hold);
  * The call fails, and changes nothing, if either is closing or is joined already. Any thread.
  */
 ferrule_status ferrule_channel_join(ferrule_channel channel, ferrule_channel other);
+
+/**
+ * Stops delivering messages, starting with the very next one, and gives a new guard. Reading goes on once
+ * every guard has been released and any ferrule_channel_pause() has been resumed. Any thread.
+ */
+ferrule_status ferrule_channel_pause_guard(ferrule_channel channel, ferrule_pause_guard *pause);
+
+/**
+ * Ends the pause and its handle. Any thread.
+ */
+ferrule_status ferrule_pause_guard_release(ferrule_pause_guard pause);
 
 /**
  * Adds a handler at the tail. The table is copied. `state` goes to each callback, and last to the table's
@@ -3610,7 +3719,8 @@ ferrule_status ferrule_ctx_emit(ferrule_ctx *ctx, ferrule_payload payload);
 
 /**
  * Emits a header, `body` and a trailer as one message, without joining them first: an encoder's fastest
- * way. All are borrowed; give "" and 0 for one that is absent. Only in the callback.
+ * way. With a file as the body they are three. All are borrowed; give "" and 0 for one that is absent.
+ * Only in the callback.
  */
 ferrule_status ferrule_ctx_emit_framed(ferrule_ctx *ctx,
                                        const void *header,
@@ -3689,6 +3799,23 @@ bool ferrule_ctx_is_writable(const ferrule_ctx *ctx);
 ferrule_status ferrule_ctx_close(ferrule_ctx *ctx);
 
 /**
+ * Like ferrule_ctx_close(), with the reason FERRULE_CLOSE_USER and this code. Only in the callback.
+ */
+ferrule_status ferrule_ctx_close_with(ferrule_ctx *ctx, uint32_t user_code);
+
+/**
+ * In on_closing: why the channel is closing; FERRULE_CLOSE_NONE for a half-close or NULL.
+ * Only in the callback.
+ */
+ferrule_close_reason ferrule_ctx_closing_reason(const ferrule_ctx *ctx);
+
+/**
+ * For a protocol in which the peer says that it has finished: once what has been passed on is delivered, all
+ * goes on as after the peer's FIN. The handler should discard whatever else it gets. Only in the callback.
+ */
+ferrule_status ferrule_ctx_end_input(ferrule_ctx *ctx);
+
+/**
  * The handler's channel, which can be kept; its id is 0 for NULL. Only in the callback.
  */
 ferrule_channel ferrule_ctx_channel(const ferrule_ctx *ctx);
@@ -3732,6 +3859,11 @@ ferrule_status ferrule_kept_ctx_write(ferrule_kept_ctx kept,
 ferrule_status ferrule_kept_ctx_send(ferrule_kept_ctx kept, ferrule_payload payload, ferrule_millis timeout);
 
 /**
+ * Like ferrule_channel_try_send(), starting with the handler before this one. Any thread.
+ */
+ferrule_status ferrule_kept_ctx_try_send(ferrule_kept_ctx kept, ferrule_payload payload, bool *sent);
+
+/**
  * Hands the call's own copy or reference of a message to the next handler. Any thread.
  */
 ferrule_status ferrule_kept_ctx_pass(ferrule_kept_ctx kept, ferrule_payload payload);
@@ -3745,6 +3877,12 @@ ferrule_status ferrule_kept_ctx_fire(ferrule_kept_ctx kept, ferrule_payload even
  * Like ferrule_ctx_report(). Any thread.
  */
 ferrule_status ferrule_kept_ctx_report(ferrule_kept_ctx kept, ferrule_status status, const char *message);
+
+/**
+ * Treats an error with a copy of `message` as if one of this handler's callbacks had failed with it.
+ * Any thread.
+ */
+ferrule_status ferrule_kept_ctx_raise(ferrule_kept_ctx kept, ferrule_status status, const char *message);
 
 /**
  * The message's bytes, borrowed for as long as it is; empty for an object or NULL. Only in the callback.
@@ -3925,6 +4063,12 @@ ferrule_status ferrule_file_from_descriptor(int descriptor,
                                             uint64_t offset,
                                             uint64_t len,
                                             ferrule_file *file);
+
+/**
+ * A new handle to the file that a message is, in the on_write of a handler with FERRULE_HANDLER_WANTS_FILES;
+ * FERRULE_ERROR_NOT_FOUND for any other message. Only in the callback.
+ */
+ferrule_status ferrule_message_file(const ferrule_message *message, ferrule_file *file);
 
 /**
  * A new handle to `len` bytes of this range, from `offset` on. Any thread.
@@ -4212,6 +4356,34 @@ ferrule_status ferrule_pipeline_add_batching(ferrule_pipeline pipeline,
                                              const ferrule_batching_options *options);
 
 /**
+ * In on_write: keeps a copy of or a reference to `message` under a new handle, and takes over the promise of
+ * the write that it belongs to. Only in the callback.
+ */
+ferrule_status ferrule_ctx_postpone(ferrule_ctx *ctx,
+                                    const ferrule_message *message,
+                                    ferrule_postponed *write);
+
+/**
+ * Emits a write that this handler has postponed, once. The handle still needs its release.
+ * Only in the callback.
+ */
+ferrule_status ferrule_ctx_resume_write(ferrule_ctx *ctx, ferrule_postponed write);
+
+/**
+ * Gives the write up, and fails its promise with one of FERRULE_ERROR_* and a copy of `message`. `failed`,
+ * unless NULL, becomes false if it had ended already. The handle still needs its release. Any thread.
+ */
+ferrule_status ferrule_postponed_fail(ferrule_postponed write,
+                                      ferrule_status status,
+                                      const char *message,
+                                      bool *failed);
+
+/**
+ * Ends the handle. A write that still waits fails as FERRULE_ERROR_NOT_SENT. Any thread.
+ */
+ferrule_status ferrule_postponed_release(ferrule_postponed write);
+
+/**
  * Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
  */
 ferrule_status ferrule_quota_defaults(ferrule_quota_options *options, size_t size);
@@ -4308,6 +4480,20 @@ ferrule_status ferrule_quota_channels(ferrule_quota quota, ferrule_channel_fn vi
  * Fills `usage`, whose sizeof is `size`. Any thread.
  */
 ferrule_status ferrule_quota_get_usage(ferrule_quota quota, ferrule_quota_usage *usage, size_t size);
+
+/**
+ * Calls `start` once, and then destroys `user`: within this call if the channel's quotas have room for one
+ * more piece of work, and otherwise on the channel's loop, after those who asked before. Any thread.
+ */
+ferrule_status ferrule_channel_start_work(ferrule_channel channel,
+                                          ferrule_work_permit_fn start,
+                                          void *user,
+                                          ferrule_destructor destroy);
+
+/**
+ * Ends the work and its handle. Any thread.
+ */
+ferrule_status ferrule_work_permit_release(ferrule_work_permit permit);
 
 /**
  * Closes the channel in good order within `timeout`: takes no new messages, calls on_draining, waits for
@@ -4752,6 +4938,14 @@ ferrule_status ferrule_tls_client_defaults(ferrule_tls_client_options *options, 
 ferrule_status ferrule_tls_client_new(const ferrule_tls_client_options *options, ferrule_tls_client *client);
 
 /**
+ * A new handle to the same client and its sessions, for a server that must have this DNS name or IP address.
+ * Any thread.
+ */
+ferrule_status ferrule_tls_client_with_server_name(ferrule_tls_client client,
+                                                   const char *server_name,
+                                                   ferrule_tls_client *named);
+
+/**
  * Ends the handle. Channels that use the client go on. Any thread.
  */
 ferrule_status ferrule_tls_client_release(ferrule_tls_client client);
@@ -4948,6 +5142,11 @@ ferrule_status ferrule_http_write(const ferrule_http_request *request, ferrule_p
 ferrule_status ferrule_http_send(const ferrule_http_request *request,
                                  ferrule_payload piece,
                                  ferrule_millis timeout);
+
+/**
+ * Whether the request has a response, whole or started. Any thread.
+ */
+bool ferrule_http_is_answered(const ferrule_http_request *request);
 
 /**
  * Whether all earlier responses have been written, and the channel is writable. Any thread.
@@ -5291,6 +5490,14 @@ ferrule_status ferrule_mqtt_ready(ferrule_mqtt_client client, ferrule_promise *p
  * The state at this moment. FERRULE_LINK_LOGGING_IN lasts from CONNECT to CONNACK. Any thread.
  */
 ferrule_status ferrule_mqtt_get_state(ferrule_mqtt_client client, ferrule_link_state *state);
+
+/**
+ * Copies the name of the session into `text`, as ferrule_pipeline_dump() does its line. Any thread.
+ */
+ferrule_status ferrule_mqtt_client_id(ferrule_mqtt_client client,
+                                      char *text,
+                                      size_t capacity,
+                                      size_t *needed);
 
 /**
  * Fills `stats`, whose sizeof is `size`. Any thread.

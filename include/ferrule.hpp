@@ -23,6 +23,7 @@
 #include "ferrule/outbox.hpp"
 #include "ferrule/quota.hpp"
 #include "ferrule/redis.hpp"
+#include "ferrule/registry.hpp"
 #include "ferrule/test_channel.hpp"
 #include "ferrule/tls.hpp"
 #include "ferrule/websocket.hpp"

@@ -14,6 +14,16 @@ inline bool is_same_error(const Error &error, const ferrule_error *raw) noexcept
            std::strcmp(error.what(), ferrule_error_message(raw)) == 0;
 }
 
+/// C takes only UTF-8, and an exception may quote any bytes. Its status and its ASCII are worth keeping.
+inline void set_last_error(ferrule_status status, const char *message) noexcept {
+    ferrule_set_last_error(status, message);
+    if (std::strcmp(ferrule_last_error_message(), message) == 0) return;
+    char ascii[1024] = {};
+    for (size_t at = 0; message[at] && at < sizeof ascii - 1; at++)
+        ascii[at] = static_cast<unsigned char>(message[at]) < 128 ? message[at] : '?';
+    ferrule_set_last_error(status, ascii);
+}
+
 /// In a catch block: the exception as a C error. One that came from C goes back as it was, with its errno.
 [[gnu::cold, gnu::noinline]] inline const ferrule_error *caught(
     const ferrule_error *given = nullptr) noexcept {
@@ -21,9 +31,9 @@ inline bool is_same_error(const Error &error, const ferrule_error *raw) noexcept
         throw;
     } catch (const Error &error) {
         if (is_same_error(error, given)) return given;
-        if (!is_same_error(error, ferrule_last_error())) ferrule_set_last_error(error.status(), error.what());
+        if (!is_same_error(error, ferrule_last_error())) set_last_error(error.status(), error.what());
     } catch (const std::exception &error) {
-        ferrule_set_last_error(FERRULE_ERROR_HANDLER, error.what());
+        set_last_error(FERRULE_ERROR_HANDLER, error.what());
     } catch (...) {
         ferrule_set_last_error(FERRULE_ERROR_HANDLER, "an exception that is no std::exception was thrown");
     }

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "gather.hpp"
 #include "message.hpp"
 #include "promise.hpp"
 #include "timer.hpp"
@@ -21,6 +22,9 @@ using Address = ferrule_address;
 
 /// While a copy lives, the peer's half-close does not close the channel. With a label, nor does a drain.
 using Hold = detail::Shared<ferrule_hold, ferrule_hold_release>;
+
+/// While a copy lives, the channel delivers no messages. Unlike pause(), these add up.
+using PauseGuard = detail::Shared<ferrule_pause_guard, ferrule_pause_guard_release>;
 
 /// A plain value that never names another connection. The calls that return bool give false, and throw
 /// nothing, when the channel is closing or closed.
@@ -43,6 +47,10 @@ public:
     void send(Payload payload, Duration timeout = forever) const {
         check(ferrule_channel_send(raw_, payload.raw(), timeout.millis));
     }
+    /// Returns false, and writes nothing, unless the channel is writable. It throws as send() does.
+    bool try_send(Payload payload) const {
+        return detail::fetch<bool>(ferrule_channel_try_send, raw_, payload.raw());
+    }
     /// Needs a Requests handler. The promise fails only as not sent, or with an unknown outcome.
     Promise<Reply> request(Payload payload, Duration timeout) const;
     bool flush() const { return detail::in_time(ferrule_channel_flush(raw_)); }
@@ -60,6 +68,9 @@ public:
 
     bool pause() const { return detail::in_time(ferrule_channel_pause(raw_)); }
     bool resume() const { return detail::in_time(ferrule_channel_resume(raw_)); }
+    PauseGuard pause_guard() const {
+        return PauseGuard(detail::fetch<ferrule_pause_guard>(ferrule_channel_pause_guard, raw_));
+    }
     /// Sends an object through the pipeline as a user event.
     bool fire(Payload event) const { return detail::in_time(ferrule_channel_fire(raw_, event.raw())); }
     bool raise(const Error &error) const {
@@ -103,6 +114,9 @@ public:
         return detail::in_time(ferrule_channel_close_with(raw_, user_code));
     }
     bool abort() const { return detail::in_time(ferrule_channel_abort(raw_)); }
+    bool abort(uint32_t user_code) const {
+        return detail::in_time(ferrule_channel_abort_with(raw_, user_code));
+    }
     bool is_open() const noexcept { return ferrule_channel_is_open(raw_); }
     /// Take it before the channel can have closed, as in its set-up.
     Promise<CloseReason> closed() const { return promised<CloseReason>(ferrule_channel_closed); }
@@ -168,6 +182,11 @@ private:
     ferrule_channel raw_{};
 };
 
+namespace detail {
+
+inline Channel to_channel(ferrule_channel raw) { return Channel(raw); }
+
+}  // namespace detail
 }  // namespace ferrule
 
 template <>

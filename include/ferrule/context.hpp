@@ -100,6 +100,7 @@ public:
     }
 
     void close() const { check(ferrule_ctx_close(raw_)); }
+    void close(uint32_t user_code) const { check(ferrule_ctx_close_with(raw_, user_code)); }
     Channel channel() const noexcept { return Channel(ferrule_ctx_channel(raw_)); }
     Pipeline pipeline() const noexcept;
     std::string name() const { return detail::fetch_text(ferrule_ctx_name, raw_); }

@@ -2,7 +2,7 @@
 #ifndef FERRULE_DRAIN_HPP
 #define FERRULE_DRAIN_HPP
 
-#include "group.hpp"
+#include "engine.hpp"
 
 namespace ferrule {
 
@@ -28,16 +28,11 @@ namespace detail {
 
 template <class Call, class Source>
 DrainReport gather_cuts(Call call, Source source) {
-    Gathered<Cut> all;
-    auto add = [](const ferrule_cut *it, void *to) { static_cast<decltype(all) *>(to)->add(it); };
-    check(call(source, add, &all));
-    return {all.take()};
+    return {gather(+[](const ferrule_cut *it) { return Cut(it); }, call, source)};
 }
 
 template <>
 inline DrainReport value_of<DrainReport>(const ferrule_outcome &outcome) {
-    bool is_users = outcome.close_reason.kind != FERRULE_CLOSE_DRAINED;
-    if (is_users) return *static_cast<const DrainReport *>(outcome.value);
     return gather_cuts(ferrule_drain_report_cuts, static_cast<const ferrule_drain_report *>(outcome.value));
 }
 

@@ -2,6 +2,8 @@
 #ifndef FERRULE_FILE_HPP
 #define FERRULE_FILE_HPP
 
+#include <optional>
+
 #include "message.hpp"
 
 namespace ferrule {
@@ -19,6 +21,14 @@ public:
     static FileRegion from_descriptor(int descriptor, uint64_t offset = 0, uint64_t length = FERRULE_TO_END) {
         return FileRegion(
             detail::fetch<ferrule_file>(ferrule_file_from_descriptor, descriptor, offset, length));
+    }
+
+    /// The file that a message is, for an encoder with `static constexpr bool wants_files = true`.
+    static std::optional<FileRegion> of(Message message) {
+        if (message.kind() != FERRULE_KIND_OBJECT) return std::nullopt;
+        ferrule_file file{};
+        if (ferrule_message_file(message.raw(), &file) != FERRULE_OK) return std::nullopt;
+        return FileRegion(file);
     }
 
     FileRegion part(uint64_t offset, uint64_t length = FERRULE_TO_END) const {

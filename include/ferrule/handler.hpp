@@ -64,6 +64,9 @@ inline constexpr bool is_stateless =
 template <class Callback>
 inline constexpr bool is_stateless<Receiver<Callback>> = is_stateless<Callback>;
 
+template <class Handler>
+using WantsFiles = std::enable_if_t<Handler::wants_files>;
+
 /// `Stored` is a handler, or a smart pointer to one.
 template <class Stored>
 class Table {
@@ -138,6 +141,7 @@ private:
         if constexpr (defines<OnClosed, Handler, Context, const Closed>()) table.on_closed = &on_closed;
         using Writability = Callback<OnWritability, bool>;
         if constexpr (Writability::is_defined) table.on_writability = &Writability::template run<bool>;
+        if constexpr (is_valid<void, WantsFiles, Handler>) table.flags = FERRULE_HANDLER_WANTS_FILES;
         table.on_message = with_message<OnMessage>();
         table.on_write = with_message<OnWrite>();
         table.on_event = with_message<OnEvent>();

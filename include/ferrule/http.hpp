@@ -72,12 +72,10 @@ inline std::optional<std::string_view> if_found(ferrule_bytes bytes) noexcept {
 
 template <class Visit, class Owner>
 http::Pairs collect_pairs(Visit visit, Owner owner) {
-    http::Pairs pairs;
-    ferrule_http_pair_fn add = [](ferrule_bytes name, ferrule_bytes value, void *to) noexcept {
-        static_cast<http::Pairs *>(to)->emplace_back(view(name), view(value));
+    auto convert = +[](ferrule_bytes name, ferrule_bytes value) {
+        return http::Pairs::value_type(view(name), view(value));
     };
-    check(visit(owner, add, &pairs));
-    return pairs;
+    return gather(convert, visit, owner);
 }
 
 }  // namespace detail
@@ -127,6 +125,7 @@ public:
         return std::nullopt;
     }
     bool is_upgrade() const noexcept { return ferrule_http_request_is_upgrade(raw_); }
+    bool is_answered() const noexcept { return ferrule_http_is_answered(raw_); }
     Channel channel() const noexcept { return Channel(ferrule_http_request_channel(raw_)); }
 
     /// Answers with a whole body: bytes, text or a file.

@@ -4,7 +4,7 @@
 
 #include <initializer_list>
 
-#include "group.hpp"
+#include "engine.hpp"
 
 namespace ferrule {
 
@@ -32,10 +32,8 @@ inline Snapshot Engine::snapshot() const {
 
 inline std::vector<ferrule_channel_info> Engine::inspect_channels(ferrule_channel_order order,
                                                                   size_t limit) const {
-    detail::Gathered<ferrule_channel_info> all;
-    auto add = [](const ferrule_channel_info *it, void *to) { static_cast<decltype(all) *>(to)->add(*it); };
-    check(ferrule_engine_inspect_channels(raw(), order, limit, add, &all));
-    return all.take();
+    auto copy = +[](const ferrule_channel_info *it) { return *it; };
+    return detail::gather(copy, ferrule_engine_inspect_channels, raw(), order, limit);
 }
 
 }  // namespace ferrule

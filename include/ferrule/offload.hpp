@@ -37,7 +37,7 @@ struct Task {
         Task &task = *static_cast<Task *>(user);
         ferrule_outcome outcome{};
         if (task.value) outcome.value = &*task.value;
-        run_logged("a task's callback", [&] { task.done(Result<Value>(&outcome, error)); });
+        run_logged("a task's callback", [&] { task.done(Result<Value>(Origin::user, &outcome, error)); });
     }
 };
 

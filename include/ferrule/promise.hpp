@@ -19,15 +19,27 @@ struct CloseReason : ferrule_close_reason {
 
 namespace detail {
 
+/// The value of one of the engine's promises.
 template <class T>
 T value_of([[maybe_unused]] const ferrule_outcome &outcome) {
-    // Only a user's promise has a value.
     if constexpr (std::is_same_v<T, Channel>) {
-        if (!outcome.value) return T(outcome.channel);
+        return T(outcome.channel);
     } else if constexpr (std::is_same_v<T, CloseReason>) {
-        if (!outcome.value) return T{outcome.close_reason};
+        return T{outcome.close_reason};
+    } else if constexpr (!std::is_void_v<T>) {
+        return *static_cast<const T *>(outcome.value);
     }
-    if constexpr (!std::is_void_v<T>) return *static_cast<const T *>(outcome.value);
+}
+
+/// The user's promises and tasks hold a T as it is, where the engine's hold what a T is made from.
+enum class Origin { engine, user };
+
+template <class T>
+T value_from([[maybe_unused]] Origin origin, const ferrule_outcome &outcome) {
+    if constexpr (!std::is_void_v<T>) {
+        if (origin == Origin::user) return *static_cast<const T *>(outcome.value);
+    }
+    return value_of<T>(outcome);
 }
 
 }  // namespace detail
@@ -36,18 +48,19 @@ T value_of([[maybe_unused]] const ferrule_outcome &outcome) {
 template <class T>
 class Result {
 public:
-    Result(const ferrule_outcome *outcome, const ferrule_error *error) noexcept
-        : outcome_(outcome), error_(error) {}
+    Result(detail::Origin origin, const ferrule_outcome *outcome, const ferrule_error *error) noexcept
+        : origin_(origin), outcome_(outcome), error_(error) {}
 
     explicit operator bool() const noexcept { return !error_; }
     std::optional<Error> error() const { return error_ ? std::optional(Error(error_)) : std::nullopt; }
     /// A copy of the value; throws the error if there is none.
     T value() const {
         if (error_) throw Error(error_);
-        return detail::value_of<T>(*outcome_);
+        return detail::value_from<T>(origin_, *outcome_);
     }
 
 private:
+    detail::Origin origin_;
     const ferrule_outcome *outcome_;
     const ferrule_error *error_;
 };
@@ -57,11 +70,13 @@ template <class T = void>
 class Promise : public detail::Retained<ferrule_promise, ferrule_promise_release, ferrule_promise_retain> {
 public:
     using Retained::Retained;
+    Promise() = default;
+    Promise(ferrule_promise handle, detail::Origin origin) noexcept : Retained(handle), origin_(origin) {}
 
     /// A copy of the value; throws the promise's error, or FERRULE_ERROR_TIMED_OUT. Not on a loop's thread.
     T wait(Duration timeout = forever) const {
-        return detail::value_of<T>(
-            detail::fetch<ferrule_outcome>(ferrule_promise_wait, raw(), timeout.millis));
+        auto outcome = detail::fetch<ferrule_outcome>(ferrule_promise_wait, raw(), timeout.millis);
+        return detail::value_from<T>(origin_, outcome);
     }
     bool is_done() const noexcept { return ferrule_promise_result(raw(), nullptr) != FERRULE_PENDING; }
     /// Gives up a connect or a user's promise. Returns false if it is too late.
@@ -70,15 +85,20 @@ public:
     /// Calls `callback(Result<T>)` once; for a channel's promise, on its loop. An exception is logged.
     template <class Callback>
     void on_done(Callback &&callback) const {
+        using Stored = std::pair<detail::Origin, std::decay_t<Callback>>;
         ferrule_done_fn run = [](const ferrule_outcome *outcome, const ferrule_error *error, void *user) {
-            Result<T> result(outcome, error);
-            auto &stored = *static_cast<std::decay_t<Callback> *>(user);
-            detail::run_logged("a promise's callback", [&] { stored(result); });
+            Stored &stored = *static_cast<Stored *>(user);
+            Result<T> result(stored.first, outcome, error);
+            detail::run_logged("a promise's callback", [&] { stored.second(result); });
         };
-        detail::hand_over(detail::boxed(std::forward<Callback>(callback)), [&](void *user, auto destroy) {
+        auto stored = std::make_unique<Stored>(origin_, std::forward<Callback>(callback));
+        detail::hand_over(std::move(stored), [&](void *user, auto destroy) {
             return ferrule_promise_on_done(raw(), run, user, destroy);
         });
     }
+
+private:
+    detail::Origin origin_ = detail::Origin::engine;
 };
 
 /// Completes a user's promise. If the last copy goes first, the promise fails as cancelled.
@@ -108,7 +128,7 @@ template <class T = void>
 std::pair<Promise<T>, Completer<T>> make_promise() {
     ferrule_promise promise{};
     auto completer = detail::fetch<ferrule_completer>(ferrule_promise_new, &promise);
-    return {Promise<T>(promise), Completer<T>(completer)};
+    return {Promise<T>(promise, detail::Origin::user), Completer<T>(completer)};
 }
 
 }  // namespace ferrule

@@ -2,7 +2,7 @@
 #ifndef FERRULE_QUOTA_HPP
 #define FERRULE_QUOTA_HPP
 
-#include "group.hpp"
+#include "engine.hpp"
 
 namespace ferrule {
 
@@ -27,10 +27,7 @@ public:
         return detail::fetch<bool>(ferrule_quota_remove, raw(), channel.raw());
     }
     std::vector<Channel> channels() const {
-        detail::Gathered<Channel> all;
-        auto add = [](ferrule_channel it, void *to) { static_cast<decltype(all) *>(to)->add(it); };
-        check(ferrule_quota_channels(raw(), add, &all));
-        return all.take();
+        return detail::gather(detail::to_channel, ferrule_quota_channels, raw());
     }
     ferrule_quota_usage usage() const {
         return detail::fetch_sized<ferrule_quota_usage>(ferrule_quota_get_usage, raw());
@@ -47,10 +44,7 @@ inline Quota Engine::quota(std::string_view name) const {
 }
 
 inline std::vector<std::string> Engine::quota_names() const {
-    detail::Gathered<std::string> all;
-    auto add = [](const char *it, void *to) { static_cast<decltype(all) *>(to)->add(it); };
-    check(ferrule_engine_quota_names(raw(), add, &all));
-    return all.take();
+    return detail::gather(detail::to_name, ferrule_engine_quota_names, raw());
 }
 
 }  // namespace ferrule

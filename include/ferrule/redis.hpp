@@ -2,7 +2,7 @@
 #ifndef FERRULE_REDIS_HPP
 #define FERRULE_REDIS_HPP
 
-#include "group.hpp"
+#include "engine.hpp"
 #include "tls.hpp"
 
 namespace ferrule::redis {
@@ -33,7 +33,7 @@ struct Gap {
 using OnGap = std::function<void(const Gap &)>;
 
 struct BridgeOptions : detail::Options<ferrule_redis_bridge_options, ferrule_redis_bridge_defaults> {
-    /// For a rediss:// URL, in place of the process's own client. A server name belongs in its options.
+    /// For a rediss:// URL, in place of the process's own client.
     std::optional<TlsClient> tls;
     /// Runs on the bridge's loop, once when a gap begins and once when it has ended. Without it, both are
     /// logged as warnings.

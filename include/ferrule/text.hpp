@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "error.hpp"
 
@@ -22,6 +23,16 @@ inline const char *start(std::string_view bytes) noexcept {
 inline std::string terminated(std::string_view text) {
     if (text.find('\0') != text.npos) throw Error(FERRULE_ERROR_INVALID_ARGUMENT, "a name must not hold NUL");
     return std::string(text);
+}
+
+/// A list as C takes it, where a comma would make two names of one.
+inline std::string with_commas(const std::vector<std::string> &names) {
+    std::string list;
+    for (auto &name : names) {
+        if (name.find(',') != name.npos) throw Error(FERRULE_ERROR_INVALID_ARGUMENT, name + " holds a comma");
+        list += terminated(name) + ",";
+    }
+    return list;
 }
 
 /// Reads from a C function that fills an array and tells the size that it needs.

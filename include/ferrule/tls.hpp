@@ -24,11 +24,6 @@ public:
         return text ? kept_.emplace_back(terminated(*text)).c_str() : nullptr;
     }
     ferrule_tls_certificate keep(const TlsCertificate &it) { return {keep(it.chain), keep(it.key)}; }
-    const char *join(const std::vector<std::string> &names) {
-        std::string list;
-        for (auto &name : names) list += (&name == &names.front() ? "" : ",") + name;
-        return keep(list);
-    }
 
 private:
     std::deque<std::string> kept_;
@@ -49,7 +44,7 @@ protected:
 
     Raw common(TlsStrings &strings) const {
         Raw raw = fresh();
-        raw.alpn = strings.join(alpn);
+        raw.alpn = strings.keep(with_commas(alpn));
         raw.min_version = min_version, raw.max_version = max_version;
         raw.resumption = resumption, raw.handshake_timeout = handshake_timeout;
         return raw;
@@ -134,18 +129,16 @@ public:
 
     /// The same client, for a server that must have this DNS name or IP address.
     TlsClient with_server_name(std::string_view name) const {
-        TlsClient client = *this;
-        client.server_name_ = detail::terminated(name);
-        return client;
+        return TlsClient(detail::fetch<ferrule_tls_client>(ferrule_tls_client_with_server_name, raw(),
+                                                           detail::terminated(name).c_str()));
     }
 
     ferrule_status add_to(ferrule_pipeline pipeline, const ferrule_place *place) const {
-        const char *name = server_name_ ? server_name_->c_str() : nullptr;
-        return ferrule_pipeline_add_tls_client(pipeline, place, raw(), name);
+        return ferrule_pipeline_add_tls_client(pipeline, place, raw(), nullptr);
     }
 
 private:
-    std::optional<std::string> server_name_;
+    explicit TlsClient(ferrule_tls_client handle) : Shared(handle) {}
 };
 
 /// A copy of the outcome of a channel's handshake. What the peer's certificate lacks is empty.
@@ -180,10 +173,7 @@ private:
     void read_peer(ferrule_channel channel) {
         peer_subject = text_or_empty(ferrule_channel_tls_peer_subject, channel);
         peer_common_name = text_or_empty(ferrule_channel_tls_peer_common_name, channel);
-        auto add = [](const char *name, void *to) noexcept {
-            static_cast<std::vector<std::string> *>(to)->emplace_back(name);
-        };
-        check(ferrule_channel_tls_peer_names(channel, add, &peer_names));
+        peer_names = detail::gather(detail::to_name, ferrule_channel_tls_peer_names, channel);
         for (size_t index = 0; index < peer_certificates; index++)
             peer_chain.emplace_back(
                 detail::fetch<ferrule_buffer>(ferrule_channel_tls_peer_certificate, channel, index));

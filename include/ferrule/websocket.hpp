@@ -7,18 +7,7 @@
 #include "http.hpp"
 #include "tls.hpp"
 
-namespace ferrule {
-namespace detail {
-
-inline std::string with_commas(const std::vector<std::string> &names) {
-    std::string list;
-    for (auto &name : names) list += terminated(name) + ",";
-    return list;
-}
-
-}  // namespace detail
-
-namespace websocket {
+namespace ferrule::websocket {
 
 /// Limits, keepalive and compression, for either side.
 using Options = detail::Options<ferrule_websocket_options, ferrule_websocket_defaults>;
@@ -187,7 +176,6 @@ inline std::string subprotocol(Channel channel) {
     return detail::fetch_text(ferrule_websocket_subprotocol, channel.raw());
 }
 
-}  // namespace websocket
-}  // namespace ferrule
+}  // namespace ferrule::websocket
 
 #endif

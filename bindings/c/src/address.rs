@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use ferrule::Address;
 
-use crate::boundary::copy_text;
+use crate::boundary::char_array;
 
 /// The address of a socket. It is a copy, with nothing to release.
 #[repr(C)]
@@ -20,15 +20,9 @@ pub struct ferrule_address {
 impl From<&Address> for ferrule_address {
     fn from(address: &Address) -> Self {
         Self {
-            text: array(&address.to_string()),
-            host: array(&address.host()),
+            text: char_array(&address.to_string()),
+            host: char_array(&address.host()),
             port: address.port().unwrap_or(0),
         }
     }
-}
-
-fn array<const N: usize>(text: &str) -> [c_char; N] {
-    let mut bytes = [0; N];
-    copy_text(text, &mut bytes);
-    bytes.map(|byte| byte as c_char)
 }

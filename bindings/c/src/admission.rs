@@ -1,10 +1,11 @@
 //! What a listener has refused, and who a channel's peer is.
 
-use ferrule::{Error, ErrorKind, Networks, Refusals, Result};
+use ferrule::{Networks, Refusals, Result};
 
 use crate::address::ferrule_address;
-use crate::boundary::{CText, fill_struct, guard, produce};
+use crate::boundary::{CText, guard, not_found, produce};
 use crate::channel::ferrule_channel;
+use crate::growing::fill_struct;
 use crate::listener::ferrule_listener;
 use crate::mirror::Field;
 use crate::object::ferrule_object;
@@ -75,10 +76,7 @@ pub extern "C" fn ferrule_channel_proxy_address(
 ) -> ferrule_status {
     produce("address", address, || {
         let proxy = channel.get()?.proxy_address()?;
-        proxy
-            .as_ref()
-            .map(Into::into)
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, "the channel has no proxy"))
+        proxy.as_ref().map(Into::into).ok_or_else(|| not_found("the channel has no proxy"))
     })
 }
 
@@ -101,7 +99,7 @@ pub extern "C" fn ferrule_channel_identity(
 ) -> ferrule_status {
     produce("identity", identity, || {
         let identity = channel.get()?.identity()?.map(Into::into);
-        identity.ok_or_else(|| Error::new(ErrorKind::NotFound, "the channel is not authenticated"))
+        identity.ok_or_else(|| not_found("the channel is not authenticated"))
     })
 }
 

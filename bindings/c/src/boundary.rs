@@ -32,6 +32,15 @@ impl From<&[u8]> for ferrule_bytes {
 }
 
 impl ferrule_bytes {
+    pub(crate) const ABSENT: Self = Self { data: ptr::null(), len: 0 };
+
+    /// For a field of an argument, where empty bytes may have NULL as their data.
+    #[inline]
+    pub(crate) fn field(&self, name: &str) -> Result<&[u8]> {
+        // SAFETY: this is part of an argument from C, which outlives the call.
+        if self.len == 0 { Ok(&[]) } else { unsafe { self.get(name) } }
+    }
+
     /// # Safety
     /// As for [`bytes`].
     pub(crate) unsafe fn get<'a>(self, name: &str) -> Result<&'a [u8]> {
@@ -89,6 +98,11 @@ pub(crate) fn invalid(message: impl Display) -> Error {
 }
 
 #[cold]
+pub(crate) fn not_found(message: impl Display) -> Error {
+    Error::new(ErrorKind::NotFound, message.to_string())
+}
+
+#[cold]
 pub(crate) fn unknown(kind: &str, number: i32) -> Error {
     invalid(format_args!("{number} is not a {kind}"))
 }
@@ -116,6 +130,12 @@ impl CText {
 
     pub(crate) fn get(&self, name: &str) -> Result<&str> {
         required(name, self.optional(name)?)
+    }
+
+    /// The names in a list with commas between them. NULL is an empty list.
+    #[cfg(any(feature = "tls", feature = "websocket"))]
+    pub(crate) fn list(&self, name: &str) -> Result<impl Iterator<Item = &str> + use<'_>> {
+        Ok(self.optional(name)?.unwrap_or_default().split(',').map(str::trim).filter(|it| !it.is_empty()))
     }
 }
 
@@ -160,7 +180,7 @@ pub(crate) unsafe fn bytes_mut<'a>(name: &str, data: *mut c_void, len: usize) ->
 }
 
 #[inline(always)]
-fn check_span<T>(name: &str, start: *const T, count: usize) -> Result<()> {
+pub(crate) fn check_span<T>(name: &str, start: *const T, count: usize) -> Result<()> {
     #[cold]
     #[inline(never)]
     fn too_long(name: &str, count: usize) -> Error {
@@ -173,12 +193,19 @@ fn check_span<T>(name: &str, start: *const T, count: usize) -> Result<()> {
 }
 
 /// Copies as many whole characters as fit, and a NUL. Returns whether that was all of them.
-pub(crate) fn copy_text(text: &str, target: &mut [u8]) -> bool {
+fn copy_text(text: &str, target: &mut [u8]) -> bool {
     let Some(room) = target.len().checked_sub(1) else { return false };
     let length = text.floor_char_boundary(room);
     target[..length].copy_from_slice(&text.as_bytes()[..length]);
     target[length] = 0;
     length == text.len()
+}
+
+/// A `char` array in a struct, with as much of the text as fits.
+pub(crate) fn char_array<const N: usize>(text: &str) -> [c_char; N] {
+    let mut bytes = [0; N];
+    copy_text(text, &mut bytes);
+    bytes.map(|byte| byte as c_char)
 }
 
 /// Fills a caller's `char` array, and tells it how long that has to be.
@@ -199,68 +226,4 @@ pub(crate) unsafe fn put_text(
         return Ok(());
     }
     Err(Error::new(ErrorKind::Capacity, format!("the text needs {size} bytes, and was cut to {capacity}")))
-}
-
-/// A C struct that starts with its size and only ever grows at its end.
-///
-/// # Safety
-/// The type is `repr(C)` and starts with a `usize`. A field that is added later starts at the old size,
-/// never in padding, and its zero means the old behaviour.
-pub(crate) unsafe trait Growing: Copy {
-    /// The values of the fields that an older caller does not know.
-    fn defaults() -> Self;
-}
-
-/// Past this a size is more likely uninitialised than from the future.
-const LARGEST_STRUCT: usize = 4096;
-
-fn check_size<T>(name: &str, size: usize) -> Result<()> {
-    if (size_of::<usize>()..=LARGEST_STRUCT).contains(&size) && size.is_multiple_of(align_of::<T>()) {
-        return Ok(());
-    }
-    Err(invalid(format_args!("the size of {name} is {size}; it must be the struct's sizeof")))
-}
-
-/// The caller's version of a struct as ours, or `None` for NULL.
-///
-/// # Safety
-/// `given` is NULL, or points to as many bytes as its first field says.
-pub(crate) unsafe fn read_struct<T: Growing>(name: &str, given: *const T) -> Result<Option<T>> {
-    // SAFETY: every version starts with its size.
-    let Some(&size) = (unsafe { given.cast::<usize>().as_ref() }) else { return Ok(None) };
-    check_size::<T>(name, size)?;
-    let (mut ours, known) = (T::defaults(), size.min(size_of::<T>()));
-    // SAFETY: both have `known` bytes, which end between two fields, and `given` has the rest of `size`.
-    let unknown = unsafe {
-        ptr::copy_nonoverlapping(given.cast::<u8>(), (&raw mut ours).cast(), known);
-        bytes(name, given.byte_add(known).cast(), size - known)?
-    };
-    if unknown.iter().any(|&byte| byte != 0) {
-        return Err(invalid(format_args!("{name} sets a field that this version of Ferrule does not have")));
-    }
-    Ok(Some(ours))
-}
-
-/// Guards an export that fills the caller's version of a struct. What we do not know becomes zero.
-///
-/// # Safety
-/// `out` is NULL, or `size` bytes there may be written. `T` starts with its size.
-pub(crate) unsafe fn fill_struct<T: Copy>(
-    name: &str,
-    out: *mut T,
-    size: usize,
-    make: impl FnOnce() -> Result<T>,
-) -> ferrule_status {
-    guard(|| {
-        check_span(name, out, 1)?;
-        check_size::<T>(name, size)?;
-        let value = make()?;
-        // SAFETY: the caller's promise covers `size` bytes, which is at least a `usize`.
-        unsafe {
-            out.cast::<u8>().write_bytes(0, size);
-            ptr::copy_nonoverlapping((&raw const value).cast::<u8>(), out.cast(), size.min(size_of::<T>()));
-            out.cast::<usize>().write(size);
-        }
-        Ok(())
-    })
 }

@@ -5,7 +5,8 @@ use std::ffi::c_void;
 use ferrule::Result;
 use ferrule::buffer::{AnyBuffer, BufferHandle, ReadBytes, UNLIMITED};
 
-use crate::boundary::{bytes, bytes_mut, ferrule_bytes, fill_struct, guard, produce};
+use crate::boundary::{bytes, bytes_mut, ferrule_bytes, guard, produce};
+use crate::growing::fill_struct;
 use crate::mirror::saturate;
 use crate::status::ferrule_status;
 

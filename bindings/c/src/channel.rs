@@ -1,9 +1,11 @@
 //! Channels: their state, reading and closing.
 
-use ferrule::{Channel, CloseReason, Error, ErrorKind, Result};
+use std::ffi::c_void;
+
+use ferrule::{Channel, CloseReason, ErrorKind, Result};
 
 use crate::address::ferrule_address;
-use crate::boundary::{CText, guard, produce};
+use crate::boundary::{CText, guard, not_found, produce, required};
 use crate::close_reason::ferrule_close_reason;
 use crate::connection_options::ferrule_connection_options;
 use crate::error::from_user;
@@ -26,12 +28,33 @@ impl ferrule_channel {
     pub(crate) fn get(self) -> Result<Channel> {
         Channel::from_id(self.id)
     }
+
+    /// For a call to which a channel that has closed is no error.
+    pub(crate) fn get_unless_closed(self) -> Result<Option<Channel>> {
+        match self.get() {
+            Err(error) if error.kind() == ErrorKind::Closed => Ok(None),
+            result => result.map(Some),
+        }
+    }
 }
 
 impl From<&Channel> for ferrule_channel {
     fn from(channel: &Channel) -> Self {
         Self { id: channel.id() }
     }
+}
+
+/// Receives one channel.
+pub type ferrule_channel_fn = Option<extern "C" fn(channel: ferrule_channel, user: *mut c_void)>;
+
+pub(crate) fn visit_channels(
+    channels: Vec<Channel>,
+    visit: ferrule_channel_fn,
+    user: *mut c_void,
+) -> Result<()> {
+    let visit = required("visit", visit)?;
+    channels.iter().for_each(|channel| visit(channel.into(), user));
+    Ok(())
 }
 
 /// The channel's handlers. Any thread.
@@ -57,10 +80,7 @@ pub extern "C" fn ferrule_channel_local_address(
 ) -> ferrule_status {
     produce("address", address, || {
         let local = channel.get()?.local_address()?;
-        local
-            .as_ref()
-            .map(Into::into)
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, "the channel is not connected yet"))
+        local.as_ref().map(Into::into).ok_or_else(|| not_found("the channel is not connected yet"))
     })
 }
 

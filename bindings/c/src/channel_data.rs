@@ -2,15 +2,15 @@
 
 use std::ffi::c_void;
 
-use ferrule::{Error, ErrorKind, Object, Result};
+use ferrule::{Object, Result};
 
-use crate::boundary::{CText, ferrule_name_fn, guard, produce, visit_names};
+use crate::boundary::{CText, ferrule_name_fn, guard, not_found, produce, visit_names};
 use crate::channel::ferrule_channel;
 use crate::object::ferrule_object;
 use crate::status::ferrule_status;
 
 fn found(key: &str, value: Option<Object>) -> Result<Object> {
-    value.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("the channel has no data under {key:?}")))
+    value.ok_or_else(|| not_found(format_args!("the channel has no data under {key:?}")))
 }
 
 /// Stores a reference of its own to `value` under a copy of `key`, in place of what was there. The channel

@@ -46,6 +46,17 @@ pub extern "C" fn ferrule_channel_send(
     guard(|| channel.get()?.send(payload.get()?, Duration::from_millis(timeout)))
 }
 
+/// Like ferrule_channel_send(), without the wait: `sent` gets false, and nothing is written, unless the
+/// channel is writable. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_channel_try_send(
+    channel: ferrule_channel,
+    payload: ferrule_payload<'_>,
+    sent: Option<&mut bool>,
+) -> ferrule_status {
+    produce("sent", sent, || channel.get()?.try_send(payload.get()?))
+}
+
 /// Lets handlers write what they hold back, and sends without waiting for the end of the turn. Any thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_channel_flush(channel: ferrule_channel) -> ferrule_status {

@@ -2,10 +2,11 @@
 
 use std::ffi::{c_char, c_void};
 
-use ferrule::{Context, Error, ErrorKind, Message, Result};
+use ferrule::{CloseReason, Context, Error, ErrorKind, Message, Result};
 
-use crate::boundary::{CText, bytes, guard, put_text, required};
+use crate::boundary::{CText, bytes, guard, not_found, put_text, required};
 use crate::channel::ferrule_channel;
+use crate::close_reason::ferrule_close_reason;
 use crate::error::{ferrule_error, from_user};
 use crate::payload::ferrule_payload;
 use crate::pipeline::ferrule_pipeline;
@@ -85,7 +86,8 @@ pub extern "C" fn ferrule_ctx_emit(
 }
 
 /// Emits a header, `body` and a trailer as one message, without joining them first: an encoder's fastest
-/// way. All are borrowed; give "" and 0 for one that is absent. Only in the callback.
+/// way. With a file as the body they are three. All are borrowed; give "" and 0 for one that is absent.
+/// Only in the callback.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferrule_ctx_emit_framed(
     ctx: Option<&mut ferrule_ctx<'_, '_>>,
@@ -100,7 +102,7 @@ pub unsafe extern "C" fn ferrule_ctx_emit_framed(
         let (header, trailer) =
             unsafe { (bytes("header", header, header_len)?, bytes("trailer", trailer, trailer_len)?) };
         let body = required("body", body)?;
-        if body.object().is_some() {
+        if body.object().is_some() && body.file().is_none() {
             return Err(unframeable(body));
         }
         cx.emit_framed(header, body, trailer);
@@ -228,6 +230,29 @@ pub extern "C" fn ferrule_ctx_close(ctx: Option<&mut ferrule_ctx<'_, '_>>) -> fe
     guard(|| required("ctx", ctx).map(|ctx| ctx.cx.close()))
 }
 
+/// Like ferrule_ctx_close(), with the reason FERRULE_CLOSE_USER and this code. Only in the callback.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_ctx_close_with(
+    ctx: Option<&mut ferrule_ctx<'_, '_>>,
+    user_code: u32,
+) -> ferrule_status {
+    guard(|| required("ctx", ctx).map(|ctx| ctx.cx.close_with(CloseReason::User(user_code))))
+}
+
+/// In on_closing: why the channel is closing; FERRULE_CLOSE_NONE for a half-close or NULL.
+/// Only in the callback.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_ctx_closing_reason(ctx: Option<&ferrule_ctx<'_, '_>>) -> ferrule_close_reason {
+    ctx.and_then(|ctx| ctx.cx.closing_reason()).as_ref().into()
+}
+
+/// For a protocol in which the peer says that it has finished: once what has been passed on is delivered, all
+/// goes on as after the peer's FIN. The handler should discard whatever else it gets. Only in the callback.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_ctx_end_input(ctx: Option<&mut ferrule_ctx<'_, '_>>) -> ferrule_status {
+    guard(|| required("ctx", ctx).map(|ctx| ctx.cx.end_input()))
+}
+
 /// The handler's channel, which can be kept; its id is 0 for NULL. Only in the callback.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_ctx_channel(ctx: Option<&ferrule_ctx<'_, '_>>) -> ferrule_channel {
@@ -251,8 +276,7 @@ pub unsafe extern "C" fn ferrule_ctx_name(
 ) -> ferrule_status {
     with(ctx, |cx| {
         let name = cx.pipeline().name_of(cx.id());
-        let name = name
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, "this context has no handler in the pipeline"))?;
+        let name = name.ok_or_else(|| not_found("this context has no handler in the pipeline"))?;
         // SAFETY: C passes an array of that capacity.
         unsafe { put_text(&name, text, capacity, needed) }
     })

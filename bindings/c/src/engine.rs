@@ -7,8 +7,9 @@ use std::time::Duration;
 use ferrule::handles::HandleTable;
 use ferrule::{Engine, EngineOptions, Error, ErrorKind, Result, is_loop_thread};
 
-use crate::boundary::{FERRULE_FOREVER, ferrule_millis, fill_struct, guard, millis, offer, produce};
+use crate::boundary::{FERRULE_FOREVER, ferrule_millis, guard, millis, offer, produce};
 use crate::event_loop::LoopHandle;
+use crate::growing::fill_struct;
 use crate::mirror::{fill_defaults, fill_options, mirror, read_options};
 use crate::status::ferrule_status;
 
@@ -30,6 +31,13 @@ pub struct ferrule_engine {
 impl ferrule_engine {
     pub(crate) fn get(self) -> Result<Arc<Started>> {
         ENGINES.get(self.id)
+    }
+}
+
+impl From<Engine> for ferrule_engine {
+    fn from(engine: Engine) -> Self {
+        let loops = engine.loops().iter().map(LoopHandle::new).collect();
+        Self { id: ENGINES.insert(Arc::new(Started { engine, loops })) }
     }
 }
 
@@ -109,12 +117,8 @@ pub unsafe extern "C" fn ferrule_engine_start(
     options: *const ferrule_engine_options,
     engine: Option<&mut ferrule_engine>,
 ) -> ferrule_status {
-    produce("engine", engine, || {
-        // SAFETY: C passes a struct that starts with its size.
-        let engine = Engine::start(unsafe { read_options(options) }?)?;
-        let loops = engine.loops().iter().map(LoopHandle::new).collect();
-        Ok(ferrule_engine { id: ENGINES.insert(Arc::new(Started { engine, loops })) })
-    })
+    // SAFETY: C passes a struct that starts with its size.
+    produce("engine", engine, || Engine::start(unsafe { read_options(options) }?).map(Into::into))
 }
 
 /// Fills `options` with those in force, with the number of loops filled in. Any thread.
@@ -177,14 +181,16 @@ pub extern "C" fn ferrule_engine_is_stopping(engine: ferrule_engine) -> bool {
     engine.get().map_or(true, |it| it.engine.is_stopping())
 }
 
-/// Stops the engine, and ends its handle and those of its loops. Any thread; on a loop's thread it does
-/// not wait for the stop.
+/// Stops the engine, and ends its handle and those of its loops. Any thread; on a loop's thread or one of
+/// its workers it does not wait for the stop.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_engine_free(engine: ferrule_engine) -> ferrule_status {
     guard(|| match Arc::try_unwrap(ENGINES.remove(engine.id)?) {
         Ok(_stops_when_dropped) => Ok(()),
         // Another call, such as a wait, is using the engine, and may not end before it stops.
-        Err(used) if is_loop_thread() => used.engine.request_stop(used.engine.options().stop_timeout),
+        Err(used) if is_loop_thread() || used.engine.employs_this_thread() => {
+            used.engine.request_stop(used.engine.options().stop_timeout)
+        }
         Err(used) => used.engine.stop().map(drop),
     })
 }

@@ -3,9 +3,9 @@
 use std::ffi::c_void;
 
 use ferrule::handles::HandleTable;
-use ferrule::{Error, ErrorKind, EventLoop, Result};
+use ferrule::{EventLoop, Result};
 
-use crate::boundary::{guard, invalid, produce, required};
+use crate::boundary::{guard, invalid, not_found, produce, required};
 use crate::channel::ferrule_channel;
 use crate::engine::ferrule_engine;
 use crate::status::ferrule_status;
@@ -76,7 +76,7 @@ pub extern "C" fn ferrule_channel_loop(
     produce("event_loop", event_loop, || {
         let home = channel.get()?.event_loop();
         let mut found = LOOPS.collect(|(handle, it)| (Some(it) == home.as_ref()).then_some(*handle));
-        found.pop().ok_or_else(|| Error::new(ErrorKind::NotFound, "this channel is on no engine's loop"))
+        found.pop().ok_or_else(|| not_found("this channel is on no engine's loop"))
     })
 }
 

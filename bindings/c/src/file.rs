@@ -3,9 +3,9 @@
 use std::ffi::{OsStr, c_int};
 use std::os::unix::ffi::OsStrExt;
 
-use ferrule::{Error, ErrorKind, FileRegion, Object, Result};
+use ferrule::{Error, ErrorKind, FileRegion, Message, Object, Result};
 
-use crate::boundary::{CText, produce, required};
+use crate::boundary::{CText, not_found, produce, required};
 use crate::object::{ferrule_object, ferrule_object_release};
 use crate::payload::{ferrule_payload, ferrule_payload_object};
 use crate::status::ferrule_status;
@@ -14,8 +14,8 @@ use crate::status::ferrule_status;
 pub const FERRULE_TO_END: u64 = u64::MAX;
 
 /// A range of an open, regular file, which can be written any number of times. Its bytes go out by sendfile,
-/// in order with other writes; an encoder gets them as messages of up to 64 KiB. A file that shrinks meanwhile
-/// aborts the channel with an error.
+/// in order with other writes; an encoder gets them as messages of up to 64 KiB. A file that shrinks
+/// meanwhile aborts the channel with an error.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ferrule_file {
@@ -60,6 +60,19 @@ pub extern "C" fn ferrule_file_from_descriptor(
 ) -> ferrule_status {
     produce("file", file, || {
         FileRegion::from_descriptor(descriptor, offset, limited(len)).map(ferrule_file::new)
+    })
+}
+
+/// A new handle to the file that a message is, in the on_write of a handler with FERRULE_HANDLER_WANTS_FILES;
+/// FERRULE_ERROR_NOT_FOUND for any other message. Only in the callback.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_message_file(
+    message: Option<&Message<'_>>,
+    file: Option<&mut ferrule_file>,
+) -> ferrule_status {
+    produce("file", file, || {
+        let region = required("message", message)?.file().cloned();
+        region.map(ferrule_file::new).ok_or_else(|| not_found("the message is no file"))
     })
 }
 

@@ -6,10 +6,8 @@ use std::time::Duration;
 use ferrule::handles::HandleTable;
 use ferrule::{Group, Result};
 
-use crate::boundary::{
-    CText, ferrule_millis, ferrule_name_fn, guard, offer, produce, put_text, required, visit_names,
-};
-use crate::channel::ferrule_channel;
+use crate::boundary::{CText, ferrule_millis, ferrule_name_fn, guard, offer, produce, put_text, visit_names};
+use crate::channel::{ferrule_channel, ferrule_channel_fn, visit_channels};
 use crate::engine::ferrule_engine;
 use crate::payload::ferrule_payload;
 use crate::promise::ferrule_promise;
@@ -36,9 +34,6 @@ impl From<Group> for ferrule_group {
         Self { id: GROUPS.insert(group) }
     }
 }
-
-/// Receives one channel.
-pub type ferrule_channel_fn = Option<extern "C" fn(channel: ferrule_channel, user: *mut c_void)>;
 
 /// A new, empty group that no name leads to. Any thread.
 #[unsafe(no_mangle)]
@@ -143,10 +138,7 @@ pub extern "C" fn ferrule_group_channels(
     visit: ferrule_channel_fn,
     user: *mut c_void,
 ) -> ferrule_status {
-    guard(|| {
-        let visit = required("visit", visit)?;
-        group.get()?.channels().map(|all| all.iter().for_each(|channel| visit(channel.into(), user)))
-    })
+    guard(|| visit_channels(group.get()?.channels()?, visit, user))
 }
 
 /// Writes a payload to every member, from the tail of each pipeline; the call takes one copy or reference for
@@ -225,14 +217,4 @@ pub extern "C" fn ferrule_group_subscribed(
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_group_close_members(group: ferrule_group) -> ferrule_status {
     guard(|| group.get()?.close_members())
-}
-
-impl ferrule_channel {
-    /// A channel that has closed has left its groups, which is no error.
-    fn get_unless_closed(self) -> Result<Option<ferrule::Channel>> {
-        match self.get() {
-            Err(error) if error.kind() == ferrule::ErrorKind::Closed => Ok(None),
-            result => result.map(Some),
-        }
-    }
 }

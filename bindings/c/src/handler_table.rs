@@ -2,14 +2,15 @@
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::{iter, mem, ptr};
+use std::{iter, ptr};
 
 use ferrule::{Interests, Message, Result};
 
-use crate::boundary::{CText, Growing, ferrule_bytes, invalid, read_struct, required};
+use crate::boundary::{CText, ferrule_bytes, invalid, required};
 use crate::close_reason::ferrule_close_reason;
 use crate::ctx::ferrule_ctx;
 use crate::error::ferrule_error;
+use crate::growing::{read_struct, zero_by_default};
 use crate::user_data::ferrule_destructor;
 
 /// A callback that brings nothing but its context: an event, or a timer.
@@ -18,6 +19,9 @@ pub type ferrule_ctx_fn = Option<extern "C" fn(ctx: &mut ferrule_ctx<'_, '_>, st
 /// A callback that borrows a message until it returns.
 pub type ferrule_message_fn =
     Option<extern "C" fn(ctx: &mut ferrule_ctx<'_, '_>, message: &Message<'_>, state: *mut c_void)>;
+
+/// A handler's flag: on_write gets a file as it is, and not its bytes in pieces; see ferrule_message_file().
+pub const FERRULE_HANDLER_WANTS_FILES: u64 = 1;
 
 /// A handler, decoder or encoder. An event whose callback is NULL goes by at no cost.
 ///
@@ -83,15 +87,11 @@ pub struct ferrule_handler {
     /// The channel takes no new messages, and closes once its labelled holds have ended: the time to say
     /// goodbye.
     pub on_draining: ferrule_ctx_fn,
+    /// 0, or FERRULE_HANDLER_WANTS_FILES.
+    pub flags: u64,
 }
 
-// SAFETY: the struct is `repr(C)`, starts with its size, and has no padding.
-unsafe impl Growing for ferrule_handler {
-    fn defaults() -> Self {
-        // SAFETY: every field is a number or a pointer that may be null.
-        unsafe { mem::zeroed() }
-    }
-}
+zero_by_default!(ferrule_handler);
 
 impl ferrule_handler {
     fn interests(&self) -> Interests {
@@ -110,6 +110,7 @@ impl ferrule_handler {
             (Interests::DECODE, self.decode.is_some()),
             (Interests::MESSAGE, self.on_message.is_some()),
             (Interests::WRITE, self.on_write.is_some()),
+            (Interests::FILES, self.on_write.is_some() && self.flags & FERRULE_HANDLER_WANTS_FILES != 0),
             (Interests::READ_COMPLETE, self.on_read_complete.is_some()),
             (Interests::EVENT, self.on_event.is_some()),
             (Interests::ERROR, self.on_error.is_some()),
@@ -145,6 +146,9 @@ impl Table {
         let name = given.name.optional("the handler's name")?.unwrap_or("handler");
         if name.is_empty() {
             return Err(invalid("the handler's name must not be empty"));
+        }
+        if given.flags & !FERRULE_HANDLER_WANTS_FILES != 0 {
+            return Err(invalid(format_args!("the handler's flags {:#x} have an unknown one", given.flags)));
         }
         let callbacks = ferrule_handler { size: 0, name: CText::NULL, ..given };
         loop {

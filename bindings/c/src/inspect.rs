@@ -4,9 +4,10 @@ use std::ffi::{c_char, c_void};
 
 use ferrule::observe::{ChannelInfo, ChannelOrder};
 
-use crate::boundary::{ferrule_millis, fill_struct, guard, millis, put_text, required, unknown};
+use crate::boundary::{ferrule_millis, guard, millis, put_text, required, unknown};
 use crate::channel::ferrule_channel;
 use crate::engine::ferrule_engine;
+use crate::growing::fill_struct;
 use crate::status::ferrule_status;
 
 /// Which channels come first: one of FERRULE_BY_*.

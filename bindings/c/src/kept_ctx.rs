@@ -76,6 +76,16 @@ pub extern "C" fn ferrule_kept_ctx_send(
     guard(|| kept.get()?.send(payload.get()?, Duration::from_millis(timeout)))
 }
 
+/// Like ferrule_channel_try_send(), starting with the handler before this one. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_kept_ctx_try_send(
+    kept: ferrule_kept_ctx,
+    payload: ferrule_payload<'_>,
+    sent: Option<&mut bool>,
+) -> ferrule_status {
+    produce("sent", sent, || kept.get()?.try_send(payload.get()?))
+}
+
 /// Hands the call's own copy or reference of a message to the next handler. Any thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_kept_ctx_pass(
@@ -102,4 +112,15 @@ pub extern "C" fn ferrule_kept_ctx_report(
     message: CText,
 ) -> ferrule_status {
     guard(|| kept.get()?.report(from_user(status, message)?))
+}
+
+/// Treats an error with a copy of `message` as if one of this handler's callbacks had failed with it.
+/// Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_kept_ctx_raise(
+    kept: ferrule_kept_ctx,
+    status: ferrule_status,
+    message: CText,
+) -> ferrule_status {
+    guard(|| kept.get()?.raise(from_user(status, message)?).map(drop))
 }

@@ -5,6 +5,7 @@
 #![allow(non_camel_case_types)]
 
 mod boundary;
+mod growing;
 mod mirror;
 mod user_data;
 
@@ -17,6 +18,8 @@ mod version;
 mod engine;
 
 mod event_loop;
+
+mod hooks;
 
 mod timer;
 
@@ -35,6 +38,7 @@ mod channel_writing;
 mod close_reason;
 mod hold;
 mod join;
+mod pause_guard;
 
 mod pipeline;
 
@@ -59,8 +63,10 @@ mod idle;
 mod handshake;
 
 mod outbox;
+mod postponed;
 
 mod quota;
+mod work_permit;
 
 mod drain;
 
@@ -69,6 +75,8 @@ mod metrics;
 mod inspect;
 
 mod requests;
+
+mod link_state;
 
 mod link;
 
@@ -82,6 +90,15 @@ mod offload;
 
 #[cfg(feature = "tls")]
 mod tls;
+
+/// Keeps layouts and signatures in a library without TLS.
+///
+/// cbindgen:ignore
+#[cfg(not(feature = "tls"))]
+mod tls {
+    #[allow(dead_code, reason = "only some protocols take a client")]
+    pub type ferrule_tls_client = u64;
+}
 
 #[cfg(feature = "http")]
 mod http;

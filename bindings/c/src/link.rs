@@ -4,16 +4,17 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ferrule::handlers::{Link, LinkOptions, LinkState};
+use ferrule::Result;
+use ferrule::handlers::{Link, LinkOptions};
 use ferrule::handles::HandleTable;
-use ferrule::{ErrorKind, Result};
 
-use crate::boundary::{CText, Growing, ferrule_millis, guard, millis, offer, produce, read_struct, required};
+use crate::boundary::{CText, ferrule_millis, guard, offer, produce, required};
 use crate::channel::ferrule_channel;
-use crate::close_reason::ferrule_close_reason;
 use crate::connection_options::ferrule_connection_options;
 use crate::engine::ferrule_engine;
 use crate::error::{call_fallible, ferrule_error, from_user};
+use crate::growing::{read_struct, zero_by_default};
+use crate::link_state::{error_behind, ferrule_link_state};
 use crate::mirror::{fill_defaults, mirror, read_options};
 use crate::payload::ferrule_payload;
 use crate::pipeline::{ferrule_setup_fn, set_up};
@@ -65,46 +66,6 @@ mirror!(
     ferrule_link_options = LinkOptions { min_delay, max_delay, jitter_percent, stable_after, login_timeout }
 );
 
-/// One of FERRULE_LINK_*.
-pub type ferrule_link_phase = i32;
-
-/// The name lookup, the connect or a handler's handshake is under way.
-pub const FERRULE_LINK_CONNECTING: ferrule_link_phase = 1;
-/// The channel is open, and the login has begun. A link without a login skips this.
-pub const FERRULE_LINK_LOGGING_IN: ferrule_link_phase = 2;
-/// Writes and requests go through.
-pub const FERRULE_LINK_READY: ferrule_link_phase = 3;
-/// The attempt has failed, or the connection has ended.
-pub const FERRULE_LINK_DOWN: ferrule_link_phase = 4;
-/// The link was closed, or its engine stopped. This is the last state.
-pub const FERRULE_LINK_CLOSED: ferrule_link_phase = 5;
-
-/// Where a link stands.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct ferrule_link_state {
-    pub phase: ferrule_link_phase,
-    /// For FERRULE_LINK_DOWN: why the channel closed.
-    pub reason: ferrule_close_reason,
-    /// For FERRULE_LINK_DOWN: the time from then until the next attempt.
-    pub delay: ferrule_millis,
-}
-
-impl From<&LinkState> for ferrule_link_state {
-    fn from(state: &LinkState) -> Self {
-        let phase = match state {
-            LinkState::Connecting => FERRULE_LINK_CONNECTING,
-            LinkState::LoggingIn => FERRULE_LINK_LOGGING_IN,
-            LinkState::Ready => FERRULE_LINK_READY,
-            LinkState::Down { reason, delay } => {
-                return Self { phase: FERRULE_LINK_DOWN, reason: Some(reason).into(), delay: millis(*delay) };
-            }
-            LinkState::Closed => FERRULE_LINK_CLOSED,
-        };
-        Self { phase, reason: None.into(), delay: 0 }
-    }
-}
-
 /// The callbacks of a link. They run on its loop, one at a time, and borrow their `link`.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -131,12 +92,7 @@ pub struct ferrule_link_callbacks {
     pub destroy: ferrule_destructor,
 }
 
-// SAFETY: the struct is `repr(C)`, starts with its size, and NULL means no callback.
-unsafe impl Growing for ferrule_link_callbacks {
-    fn defaults() -> Self {
-        Self { size: size_of::<Self>(), setup: None, login: None, on_state: None, destroy: None }
-    }
-}
+zero_by_default!(ferrule_link_callbacks);
 
 /// Fills `options`, whose sizeof is `size`, with the defaults. Any thread.
 #[unsafe(no_mangle)]
@@ -183,9 +139,7 @@ pub unsafe extern "C" fn ferrule_engine_link(
             }
             if let Some(on_state) = callbacks.on_state {
                 builder = builder.on_state(move |link, state| {
-                    let reason =
-                        if let LinkState::Down { reason, .. } = state { reason.error() } else { None };
-                    let error = reason.map(ferrule_error::from);
+                    let error = error_behind(state);
                     ferrule_link::lend(link, |link| {
                         on_state(link, &state.into(), error.as_ref(), user.pointer())
                     });
@@ -263,10 +217,7 @@ pub extern "C" fn ferrule_link_end_login(
     guard(|| {
         let (link, result) =
             (link.get()?, if status == FERRULE_OK { Ok(()) } else { Err(from_user(status, message)?) });
-        let has_ended = match channel.get() {
-            Err(error) if error.kind() == ErrorKind::Closed => false,
-            channel => link.end_login(&channel?, result)?,
-        };
+        let has_ended = channel.get_unless_closed()?.map_or(Ok(false), |it| link.end_login(&it, result))?;
         offer(in_time, || has_ended);
         Ok(())
     })

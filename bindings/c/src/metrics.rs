@@ -7,8 +7,9 @@ use ferrule::Result;
 use ferrule::handles::HandleTable;
 use ferrule::observe::Snapshot;
 
-use crate::boundary::{CText, fill_struct, guard, items, produce, put_text};
+use crate::boundary::{CText, guard, items, produce, put_text};
 use crate::engine::ferrule_engine;
+use crate::growing::fill_struct;
 use crate::status::ferrule_status;
 
 static SNAPSHOTS: HandleTable<Arc<Snapshot>> = HandleTable::new("snapshot");

@@ -5,7 +5,8 @@ use std::time::Duration;
 use ferrule::Result;
 use ferrule::options::{Options, Value};
 
-use crate::boundary::{Growing, ferrule_bytes, fill_struct, invalid, millis, read_struct};
+use crate::boundary::{ferrule_bytes, invalid, millis};
+use crate::growing::{Growing, fill_struct, read_struct};
 use crate::status::ferrule_status;
 
 /// The value of an option that is not set: it is off, or left to Ferrule or to the kernel.
@@ -47,12 +48,11 @@ pub(crate) fn saturate(size: u64) -> usize {
 impl Field<Vec<u8>> for ferrule_bytes {
     /// Only defaults come this way, and those are empty.
     fn from_rust(_: &Vec<u8>) -> Self {
-        Self { data: std::ptr::null(), len: 0 }
+        Self::ABSENT
     }
 
     fn to_rust(self) -> Result<Vec<u8>> {
-        // SAFETY: this is part of an argument from C, which outlives the call.
-        if self.len == 0 { Ok(Vec::new()) } else { unsafe { self.get("an option's data") }.map(Vec::from) }
+        self.field("an option's data").map(Vec::from)
     }
 }
 
@@ -68,7 +68,7 @@ pub(crate) trait Mirror: Growing {
 macro_rules! mirror {
     ($c:ident = $rust:ident { $($field:ident),* $(,)? }) => {
         // SAFETY: the struct is `repr(C)`, and its first field is `size`.
-        unsafe impl $crate::boundary::Growing for $c {
+        unsafe impl $crate::growing::Growing for $c {
             fn defaults() -> Self {
                 const { assert!(std::mem::offset_of!($c, size) == 0) };
                 $crate::mirror::Mirror::from_options(&$rust::default())

@@ -1,13 +1,13 @@
 //! Handlers whose callbacks run on a worker pool.
 
 use std::ffi::c_void;
-use std::mem;
 
 use ferrule::{Message, Offload, OffloadOptions, Result};
 
-use crate::boundary::{Growing, ferrule_millis, guard, invalid, read_struct, required};
+use crate::boundary::{ferrule_millis, guard, invalid, required};
 use crate::ctx::ferrule_ctx;
 use crate::error::call_fallible;
+use crate::growing::{read_struct, zero_by_default};
 use crate::handler::CHandler;
 use crate::handler_table::{Table, ferrule_handler, ferrule_message_fn};
 use crate::mirror::{fill_defaults, mirror, read_options};
@@ -56,13 +56,7 @@ pub struct ferrule_offload {
     pub options: *const ferrule_offload_options,
 }
 
-// SAFETY: the struct is `repr(C)`, starts with its size, and has no padding at its end.
-unsafe impl Growing for ferrule_offload {
-    fn defaults() -> Self {
-        // SAFETY: every field is a number, a flag or a pointer that may be null.
-        unsafe { mem::zeroed() }
-    }
-}
+zero_by_default!(ferrule_offload);
 
 impl ferrule_offload {
     fn wrap(&self, table: &'static Table, state: UserData) -> Result<Offload> {

@@ -3,8 +3,9 @@
 use ferrule::Message;
 use ferrule::handlers::{Batching, BatchingOptions, Outbox, OutboxOptions, OutboxStats};
 
-use crate::boundary::{ferrule_millis, fill_struct, guard};
+use crate::boundary::{ferrule_millis, guard};
 use crate::channel::ferrule_channel;
+use crate::growing::fill_struct;
 use crate::mirror::{fill_defaults, mirror, read_options};
 use crate::pipeline::{ferrule_pipeline, ferrule_place};
 use crate::status::ferrule_status;

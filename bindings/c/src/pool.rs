@@ -2,7 +2,8 @@
 
 use ferrule::buffer::{PoolStats, pool_stats, trim_pool};
 
-use crate::boundary::{fill_struct, guard};
+use crate::boundary::guard;
+use crate::growing::fill_struct;
 use crate::status::ferrule_status;
 
 /// The pool's figures for the whole process. They are exact while no other thread uses buffers.

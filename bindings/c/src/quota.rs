@@ -5,13 +5,10 @@ use std::ffi::{c_char, c_void};
 use ferrule::handles::HandleTable;
 use ferrule::{Quota, QuotaOptions, QuotaUsage, Result};
 
-use crate::boundary::{
-    CText, ferrule_millis, ferrule_name_fn, fill_struct, guard, offer, produce, put_text, required,
-    visit_names,
-};
-use crate::channel::ferrule_channel;
+use crate::boundary::{CText, ferrule_millis, ferrule_name_fn, guard, offer, produce, put_text, visit_names};
+use crate::channel::{ferrule_channel, ferrule_channel_fn, visit_channels};
 use crate::engine::ferrule_engine;
-use crate::group::ferrule_channel_fn;
+use crate::growing::fill_struct;
 use crate::mirror::{fill_defaults, fill_options, mirror, read_options, saturate};
 use crate::status::ferrule_status;
 
@@ -251,8 +248,7 @@ pub extern "C" fn ferrule_quota_remove(
 ) -> ferrule_status {
     guard(|| {
         let quota = quota.get()?;
-        // A channel that has closed has left by itself.
-        let was_member = channel.get().map_or(Ok(false), |it| quota.remove(&it))?;
+        let was_member = channel.get_unless_closed()?.map_or(Ok(false), |it| quota.remove(&it))?;
         offer(removed, || was_member);
         Ok(())
     })
@@ -265,10 +261,7 @@ pub extern "C" fn ferrule_quota_channels(
     visit: ferrule_channel_fn,
     user: *mut c_void,
 ) -> ferrule_status {
-    guard(|| {
-        let visit = required("visit", visit)?;
-        quota.get()?.channels().map(|all| all.iter().for_each(|channel| visit(channel.into(), user)))
-    })
+    guard(|| visit_channels(quota.get()?.channels()?, visit, user))
 }
 
 /// Fills `usage`, whose sizeof is `size`. Any thread.

@@ -8,21 +8,15 @@ use ferrule::handles::HandleTable;
 use ferrule::protocol::redis::{Bridge, BridgeOptions, BridgeStats, Gap};
 
 use crate::address::ferrule_address;
-use crate::boundary::{CText, ferrule_millis, fill_struct, guard, millis, offer, produce};
+use crate::boundary::{CText, ferrule_millis, guard, millis, offer, produce};
 use crate::engine::ferrule_engine;
 use crate::error::ferrule_error;
+use crate::growing::fill_struct;
 use crate::mirror::{Field, fill_defaults, mirror, read_options};
 use crate::promise::ferrule_promise;
 use crate::status::ferrule_status;
-#[cfg(feature = "tls")]
 use crate::tls::ferrule_tls_client;
 use crate::user_data::{UserData, ferrule_destructor};
-
-/// Keeps the signature in a library without TLS.
-///
-/// cbindgen:ignore
-#[cfg(not(feature = "tls"))]
-type ferrule_tls_client = u64;
 
 static BRIDGES: HandleTable<Bridge> = HandleTable::new("Redis bridge");
 

@@ -3,9 +3,9 @@
 use std::ffi::c_void;
 
 use ferrule::handles::HandleTable;
-use ferrule::{Channel, Error, ErrorKind, Registry, Result};
+use ferrule::{Channel, Registry, Result};
 
-use crate::boundary::{bytes, ferrule_bytes, guard, offer, produce, required};
+use crate::boundary::{bytes, ferrule_bytes, guard, not_found, offer, produce, required};
 use crate::channel::ferrule_channel;
 use crate::status::ferrule_status;
 
@@ -89,10 +89,7 @@ pub unsafe extern "C" fn ferrule_registry_get(
     produce("channel", channel, || {
         // SAFETY: C passes `key_len` bytes that outlive the call.
         let found = registry.get()?.get(unsafe { bytes("key", key, key_len) }?)?;
-        found
-            .as_ref()
-            .map(Into::into)
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, "no channel has this key"))
+        found.as_ref().map(Into::into).ok_or_else(|| not_found("no channel has this key"))
     })
 }
 

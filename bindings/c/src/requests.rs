@@ -8,9 +8,10 @@ use std::time::Duration;
 use ferrule::handlers::{Request, RequestId, Requests, RequestsOptions};
 use ferrule::{ErrorKind, Message, OwnedMessage, Promise, Result};
 
-use crate::boundary::{Growing, ferrule_millis, guard, invalid, produce, read_struct};
+use crate::boundary::{ferrule_millis, guard, invalid, produce};
 use crate::channel::ferrule_channel;
 use crate::error::call_fallible;
+use crate::growing::{Growing, read_struct, zero_by_default};
 use crate::mirror::{fill_defaults, mirror, read_options};
 use crate::payload::ferrule_payload;
 use crate::pipeline::{ferrule_pipeline, ferrule_place};
@@ -91,12 +92,7 @@ pub struct ferrule_requests_callbacks {
     pub destroy: ferrule_destructor,
 }
 
-// SAFETY: the struct is `repr(C)`, starts with its size, and NULL means no callback.
-unsafe impl Growing for ferrule_requests_callbacks {
-    fn defaults() -> Self {
-        Self { size: size_of::<Self>(), request_id: None, reply_id: None, on_late: None, destroy: None }
-    }
-}
+zero_by_default!(ferrule_requests_callbacks);
 
 fn extractor(
     find: extern "C" fn(&Message<'_>, &mut ferrule_request_id, *mut c_void) -> ferrule_status,

@@ -6,10 +6,11 @@ use std::ptr;
 use ferrule::handles::HandleTable;
 use ferrule::{Result, WorkerPool, WorkerPoolOptions, WorkerPoolStats, with_worker_state};
 
-use crate::boundary::{fill_struct, guard, offer, produce, required};
+use crate::boundary::{guard, offer, produce, required};
 use crate::channel::ferrule_channel;
 use crate::engine::ferrule_engine;
 use crate::error::{call_fallible, ferrule_error};
+use crate::growing::fill_struct;
 use crate::mirror::{fill_defaults, mirror, read_options};
 use crate::promise::ferrule_promise;
 use crate::status::ferrule_status;

@@ -104,6 +104,7 @@ static void responses_are_checked_streamed_and_ordered(void) {
 
     ferrule_promise room;
     OK(ferrule_http_start(second, 200, NULL, DATED));
+    CHECK(ferrule_http_is_answered(second) && !ferrule_http_is_answered(first));
     OK(ferrule_http_write(second, PAYLOAD("a")));
     OK(ferrule_http_writable(second, &room));
     CHECK(!ferrule_http_is_writable(second) && ferrule_promise_result(room, NULL) == FERRULE_PENDING);

@@ -102,6 +102,9 @@ static void a_client_with_callbacks_publishes_and_hears(void) {
     OK(ferrule_mqtt_client_retain(first, &client));
     OK(ferrule_mqtt_client_release(first));
     FAILS(INVALID_HANDLE, ferrule_mqtt_abort(first));
+    char id[16];
+    OK(ferrule_mqtt_client_id(client, id, sizeof id, NULL));
+    SAME(id, "meter");
 
     ferrule_promise promise;
     ferrule_mqtt_subscription subscription = {.filter = TEXT("a/#"), .qos = 1, .no_local = true};

@@ -47,6 +47,7 @@ static void a_quota_shapes_its_members_and_can_be_changed(void) {
     finish();
     OK(ferrule_quota_remove(quota, channel, &removed));
     CHECK(!removed);
+    FAILS(INVALID_HANDLE, ferrule_quota_remove(quota, (ferrule_channel){0}, &removed));
     OK(ferrule_quota_release(quota));
     FAILS(INVALID_HANDLE, ferrule_quota_set_options(quota, NULL));
 }

@@ -149,6 +149,10 @@ static void tls_added_to_an_open_channel_ends_with_an_event(void) {
     EVENTUALLY(counted(&opened) > before);
     FAILS(NOT_FOUND, ferrule_channel_tls_info(channel, &info, sizeof info));
     OK(ferrule_pipeline_add_tls_server(ferrule_channel_pipeline(newest), &first, server));
+    ferrule_tls_client named;
+    FAILS(INVALID_ARGUMENT, ferrule_tls_client_with_server_name(client, "a:1", &named));
+    OK(ferrule_tls_client_with_server_name(client, "localhost", &named));
+    OK(ferrule_tls_client_release(named));
     OK(ferrule_pipeline_add_tls_client(ferrule_channel_pipeline(channel), &first, client, NULL));
     EVENTUALLY(counted(&upgrades) == 2);
     OK(ferrule_channel_tls_info(channel, &info, sizeof info));

@@ -40,7 +40,7 @@ pub extern "C" fn ferrule_payload_http_body_end() -> ferrule_payload<'static> {
 /// Bytes whose data is NULL if there are none.
 #[inline(always)]
 fn found(bytes: Option<&[u8]>) -> ferrule_bytes {
-    bytes.map_or(ferrule_bytes { data: std::ptr::null(), len: 0 }, Into::into)
+    bytes.map_or(ferrule_bytes::ABSENT, Into::into)
 }
 
 fn find_header(headers: Option<Headers<'_>>, name: CText) -> ferrule_bytes {

@@ -7,7 +7,7 @@ use ferrule::protocol::http::Request;
 use ferrule::{Error, ErrorKind, Message};
 
 use super::{ferrule_http_pair_fn, find_header, found, visit_pairs};
-use crate::boundary::{CText, ferrule_bytes, guard, invalid, produce, put_text, required};
+use crate::boundary::{CText, ferrule_bytes, guard, invalid, not_found, produce, put_text, required};
 use crate::channel::ferrule_channel;
 use crate::object::ferrule_object;
 use crate::status::ferrule_status;
@@ -118,7 +118,7 @@ pub unsafe extern "C" fn ferrule_http_request_query(
     guard(|| {
         let (request, name) = (&required("request", request)?.0, name.get("name")?);
         match request.query().find(|it| it.0 == name) {
-            None => Err(Error::new(ErrorKind::NotFound, format!("the query has no {name}"))),
+            None => Err(not_found(format_args!("the query has no {name}"))),
             Some((_, value)) if value.contains('\0') => {
                 Err(Error::new(ErrorKind::Protocol, format!("the query's {name} holds NUL")))
             }

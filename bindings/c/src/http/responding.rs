@@ -92,6 +92,12 @@ pub extern "C" fn ferrule_http_send(
     guard(|| required("request", request)?.0.send(piece.get()?, Duration::from_millis(timeout)))
 }
 
+/// Whether the request has a response, whole or started. Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_http_is_answered(request: Option<&ferrule_http_request>) -> bool {
+    request.is_some_and(|it| it.0.is_answered())
+}
+
 /// Whether all earlier responses have been written, and the channel is writable. Any thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_http_is_writable(request: Option<&ferrule_http_request>) -> bool {

@@ -1,6 +1,6 @@
 //! The calls on a client.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
 use std::time::Duration;
 
 use ferrule::protocol::mqtt::{Client, ClientStats, Receipt, Subscription};
@@ -8,9 +8,10 @@ use ferrule::{Promise, Result};
 
 use super::message::{ferrule_mqtt_message, ferrule_mqtt_subscription};
 use super::starting::{CLIENTS, ferrule_mqtt_client, ferrule_mqtt_message_fn};
-use crate::boundary::{CText, ferrule_millis, fill_struct, guard, offer, produce, required};
+use crate::boundary::{CText, ferrule_millis, guard, offer, produce, put_text, required};
 use crate::error::{call_fallible, from_user};
-use crate::link::ferrule_link_state;
+use crate::growing::fill_struct;
+use crate::link_state::ferrule_link_state;
 use crate::promise::ferrule_promise;
 use crate::status::ferrule_status;
 
@@ -195,6 +196,18 @@ pub extern "C" fn ferrule_mqtt_get_state(
     state: Option<&mut ferrule_link_state>,
 ) -> ferrule_status {
     produce("state", state, || Ok((&client.get()?.state()?).into()))
+}
+
+/// Copies the name of the session into `text`, as ferrule_pipeline_dump() does its line. Any thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ferrule_mqtt_client_id(
+    client: ferrule_mqtt_client,
+    text: *mut c_char,
+    capacity: usize,
+    needed: Option<&mut usize>,
+) -> ferrule_status {
+    // SAFETY: C passes an array of that capacity.
+    guard(|| unsafe { put_text(client.get()?.client_id(), text, capacity, needed) })
 }
 
 /// Fills `stats`, whose sizeof is `size`. Any thread.

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use ferrule::protocol::mqtt::{Ack, Codec, CodecOptions, Packet, Publish, QoS, Subscription, Version};
 use ferrule::{Message, Object, Result};
 
-use super::message::{ABSENT, ferrule_mqtt_message, ferrule_mqtt_subscription, field, properties};
+use super::message::{ferrule_mqtt_message, ferrule_mqtt_subscription, properties};
 use crate::boundary::{ferrule_bytes, ferrule_millis, guard, invalid, produce, required, unknown};
 use crate::channel::ferrule_channel;
 use crate::mirror::{fill_defaults, mirror, read_options};
@@ -83,8 +83,8 @@ impl ferrule_mqtt_packet {
             Packet::Connect(it) => {
                 it.will.inspect(|will| out.message = ferrule_mqtt_message::new(will, 0));
                 out.client_id = it.client_id.as_bytes().into();
-                out.username = it.username.map_or(ABSENT, |it| it.as_bytes().into());
-                out.password = it.password.map_or(ABSENT, Into::into);
+                out.username = it.username.map_or(ferrule_bytes::ABSENT, |it| it.as_bytes().into());
+                out.password = it.password.map_or(ferrule_bytes::ABSENT, Into::into);
                 (out.keepalive, out.clean_start, out.mqtt5) =
                     (it.keepalive, it.clean_start, it.version == Version::V5);
                 (0, 0, it.properties)
@@ -116,7 +116,7 @@ impl ferrule_mqtt_packet {
 
     fn to_message(self) -> Result<Object> {
         let (Self { id, code, session_present, .. }, properties) = (self, properties(&self.properties)?);
-        let (ack, codes) = (Ack { id, code, properties }, field("codes", &self.codes)?);
+        let (ack, codes) = (Ack { id, code, properties }, self.codes.field("codes")?);
         let packet = match self.kind {
             FERRULE_MQTT_CONNACK => Packet::ConnAck { code, session_present, properties },
             FERRULE_MQTT_PUBLISH => Packet::Publish(Publish { id, ..self.message.get()? }),

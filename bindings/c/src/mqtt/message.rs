@@ -59,23 +59,14 @@ pub struct ferrule_mqtt_property {
     pub name: ferrule_bytes,
 }
 
-pub(super) const ABSENT: ferrule_bytes = ferrule_bytes { data: std::ptr::null(), len: 0 };
-
-/// For a field of an argument.
-#[inline]
-pub(super) fn field<'a>(name: &str, bytes: &'a ferrule_bytes) -> Result<&'a [u8]> {
-    // SAFETY: this is part of an argument from C, which outlives the call.
-    if bytes.len == 0 { Ok(&[]) } else { unsafe { bytes.get(name) } }
-}
-
 #[inline]
 pub(super) fn text_field<'a>(name: &str, bytes: &'a ferrule_bytes) -> Result<&'a str> {
-    utf8(name, field(name, bytes)?)
+    utf8(name, bytes.field(name)?)
 }
 
 #[inline]
 pub(super) fn properties(list: &ferrule_bytes) -> Result<Properties<'_>> {
-    Properties::new(field("properties", list)?).map_err(invalid)
+    Properties::new(list.field("properties")?).map_err(invalid)
 }
 
 impl ferrule_mqtt_message {
@@ -90,7 +81,7 @@ impl ferrule_mqtt_message {
     pub(super) fn get(&self) -> Result<Publish<'_>> {
         Ok(Publish {
             topic: text_field("topic", &self.topic)?,
-            payload: field("payload", &self.payload)?,
+            payload: self.payload.field("payload")?,
             qos: i64::from(self.qos).try_into()?,
             retain: self.retain,
             duplicate: self.duplicate,
@@ -128,12 +119,12 @@ pub extern "C" fn ferrule_mqtt_message_of(
     len: usize,
     qos: u8,
 ) -> ferrule_mqtt_message {
-    let topic = topic.raw().map_or(ABSENT, |it| it.to_bytes().into());
+    let topic = topic.raw().map_or(ferrule_bytes::ABSENT, |it| it.to_bytes().into());
     let payload = ferrule_bytes { data: data.cast(), len };
     ferrule_mqtt_message {
         topic,
         payload,
-        properties: ABSENT,
+        properties: ferrule_bytes::ABSENT,
         receipt: 0,
         qos,
         retain: false,
@@ -152,7 +143,7 @@ pub extern "C" fn ferrule_mqtt_property_append(
         let ferrule_mqtt_property { id, number, value, name } = required("property", property)?;
         let value = match PropertyId(*id).kind() {
             Some(PropertyKind::Text) => PropertyValue::Text(text_field("value", value)?),
-            Some(PropertyKind::Bytes) => PropertyValue::Bytes(field("value", value)?),
+            Some(PropertyKind::Bytes) => PropertyValue::Bytes(value.field("value")?),
             Some(PropertyKind::Pair) => {
                 PropertyValue::Pair(text_field("name", name)?, text_field("value", value)?)
             }
@@ -174,13 +165,13 @@ pub extern "C" fn ferrule_mqtt_property_next(
     produce("property", property, || {
         let list = required("list", list)?;
         let whole = *list;
-        let mut rest = field("list", &whole)?;
+        let mut rest = whole.field("list")?;
         let (id, value) = Properties::take_first(&mut rest).map_err(invalid)?;
         *list = rest.into();
         let (number, name, value) = match value {
-            PropertyValue::Number(number) => (number, ABSENT, ABSENT),
-            PropertyValue::Text(text) => (0, ABSENT, text.as_bytes().into()),
-            PropertyValue::Bytes(bytes) => (0, ABSENT, bytes.into()),
+            PropertyValue::Number(number) => (number, ferrule_bytes::ABSENT, ferrule_bytes::ABSENT),
+            PropertyValue::Text(text) => (0, ferrule_bytes::ABSENT, text.as_bytes().into()),
+            PropertyValue::Bytes(bytes) => (0, ferrule_bytes::ABSENT, bytes.into()),
             PropertyValue::Pair(name, text) => (0, name.as_bytes().into(), text.as_bytes().into()),
         };
         Ok(ferrule_mqtt_property { id: id.0, number, value, name })

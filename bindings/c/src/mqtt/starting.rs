@@ -4,28 +4,22 @@ use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
 
 use ferrule::Result;
-use ferrule::handlers::LinkState;
 use ferrule::handles::HandleTable;
 use ferrule::protocol::mqtt::{Client, ClientBuilder};
 
-use super::message::{ferrule_mqtt_message, field};
+use super::message::ferrule_mqtt_message;
 use super::options::ferrule_mqtt_options;
-use crate::boundary::{CText, Growing, ferrule_bytes, guard, offer, read_struct};
+use crate::boundary::{CText, ferrule_bytes, guard, offer};
 use crate::connection_options::ferrule_connection_options;
 use crate::engine::ferrule_engine;
 use crate::error::{call_fallible, ferrule_error};
-use crate::link::{ferrule_link_options, ferrule_link_state};
+use crate::growing::{Growing, read_struct, zero_by_default};
+use crate::link::ferrule_link_options;
+use crate::link_state::{error_behind, ferrule_link_state};
 use crate::mirror::read_options;
 use crate::status::ferrule_status;
-#[cfg(feature = "tls")]
 use crate::tls::ferrule_tls_client;
 use crate::user_data::{UserData, ferrule_destructor};
-
-/// Keeps the settings' layout in a library without TLS.
-///
-/// cbindgen:ignore
-#[cfg(not(feature = "tls"))]
-type ferrule_tls_client = u64;
 
 pub(super) static CLIENTS: HandleTable<Client> = HandleTable::new("MQTT client");
 
@@ -89,13 +83,7 @@ pub struct ferrule_mqtt_settings {
     pub connection: *const ferrule_connection_options,
 }
 
-// SAFETY: the struct is `repr(C)`, starts with its size, and has no padding.
-unsafe impl Growing for ferrule_mqtt_settings {
-    fn defaults() -> Self {
-        // SAFETY: every field is a number or a pointer that may be null.
-        unsafe { std::mem::zeroed() }
-    }
-}
+zero_by_default!(ferrule_mqtt_settings);
 
 /// What the callbacks share: the user's data, and a handle that no release of the user's own ends.
 struct Lender {
@@ -125,7 +113,7 @@ impl ferrule_mqtt_settings {
             builder = builder.username(username);
         }
         if !self.password.data.is_null() {
-            builder = builder.password(field("password", &self.password)?);
+            builder = builder.password(self.password.field("password")?);
         }
         if let Some(will) = will {
             builder = builder.will(&will.get()?);
@@ -146,8 +134,7 @@ impl ferrule_mqtt_settings {
         }
         if let Some(on_state) = self.on_state {
             builder = builder.on_state(move |client, state| {
-                let reason = if let LinkState::Down { reason, .. } = state { reason.error() } else { None };
-                let error = reason.map(ferrule_error::from);
+                let error = error_behind(state);
                 on_state(lender.lend(client), &state.into(), error.as_ref(), lender.user.pointer());
             });
         }

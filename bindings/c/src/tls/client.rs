@@ -6,10 +6,9 @@ use ferrule::Result;
 use ferrule::handles::HandleTable;
 use ferrule::protocol::tls::{TlsClient, TlsClientOptions};
 
-use super::settings::{
-    ferrule_tls_certificate, ferrule_tls_version, pem, protocols, version_from_c, version_to_c,
-};
-use crate::boundary::{CText, Growing, ferrule_millis, fill_struct, guard, millis, produce, read_struct};
+use super::settings::{ferrule_tls_certificate, ferrule_tls_version, pem, version_from_c, version_to_c};
+use crate::boundary::{CText, ferrule_millis, guard, millis, produce};
+use crate::growing::{Growing, fill_struct, read_struct};
 use crate::pipeline::{ferrule_pipeline, ferrule_place};
 use crate::status::ferrule_status;
 
@@ -82,7 +81,7 @@ impl ferrule_tls_client_options {
             verify: self.verify,
             server_name: self.server_name.optional("server_name")?.map(Into::into),
             certificate: self.certificate.optional()?,
-            alpn: protocols(self.alpn)?,
+            alpn: self.alpn.list("alpn")?.map(Into::into).collect(),
             min_version: version_from_c(self.min_version)?,
             max_version: version_from_c(self.max_version)?,
             resumption: self.resumption,
@@ -112,6 +111,20 @@ pub unsafe extern "C" fn ferrule_tls_client_new(
         // SAFETY: C passes a struct that starts with its size.
         let options = unsafe { read_struct("options", options) }?.unwrap_or_else(Growing::defaults).get()?;
         Ok(ferrule_tls_client { id: CLIENTS.insert(TlsClient::new(options)?) })
+    })
+}
+
+/// A new handle to the same client and its sessions, for a server that must have this DNS name or IP address.
+/// Any thread.
+#[unsafe(no_mangle)]
+pub extern "C" fn ferrule_tls_client_with_server_name(
+    client: ferrule_tls_client,
+    server_name: CText,
+    named: Option<&mut ferrule_tls_client>,
+) -> ferrule_status {
+    produce("named", named, || {
+        let named = client.get()?.with_server_name(server_name.get("server_name")?)?;
+        Ok(ferrule_tls_client { id: CLIENTS.insert(named) })
     })
 }
 

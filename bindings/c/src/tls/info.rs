@@ -4,12 +4,13 @@ use std::ffi::{c_char, c_void};
 
 use ferrule::buffer::Buffer;
 use ferrule::protocol::tls::TlsInfo;
-use ferrule::{Error, ErrorKind, Message, Result};
+use ferrule::{Message, Result};
 
 use super::settings::{ferrule_tls_version, version_to_c};
-use crate::boundary::{copy_text, ferrule_name_fn, fill_struct, guard, produce, put_text, visit_names};
+use crate::boundary::{char_array, ferrule_name_fn, guard, not_found, produce, put_text, visit_names};
 use crate::buffer::ferrule_buffer;
 use crate::channel::ferrule_channel;
+use crate::growing::fill_struct;
 use crate::status::ferrule_status;
 
 /// The outcome of a channel's TLS handshake.
@@ -37,13 +38,7 @@ fn info_of(channel: ferrule_channel) -> Result<TlsInfo> {
 }
 
 fn found<T>(fault: &str, value: Option<T>) -> Result<T> {
-    value.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("the channel {fault}")))
-}
-
-fn array<const N: usize>(text: Option<&str>) -> [c_char; N] {
-    let mut bytes = [0; N];
-    copy_text(text.unwrap_or_default(), &mut bytes);
-    bytes.map(|byte| byte as c_char)
+    value.ok_or_else(|| not_found(format_args!("the channel {fault}")))
 }
 
 /// C would stop reading at a NUL, and so take `admin\0x` for `admin`.
@@ -64,9 +59,9 @@ pub unsafe extern "C" fn ferrule_channel_tls_info(
         is_resumed: info.is_resumed(),
         peer_closed_cleanly: info.peer_closed_cleanly(),
         peer_certificates: info.peer_chain().len(),
-        cipher: array(Some(info.cipher())),
-        alpn: array(info.alpn()),
-        server_name: array(info.server_name()),
+        cipher: char_array(info.cipher()),
+        alpn: char_array(info.alpn().unwrap_or_default()),
+        server_name: char_array(info.server_name().unwrap_or_default()),
     };
     // SAFETY: C passes a struct of that size.
     unsafe { fill_struct("info", info, size, || info_of(channel).map(convert)) }

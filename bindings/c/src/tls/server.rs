@@ -6,11 +6,10 @@ use ferrule::Result;
 use ferrule::handles::HandleTable;
 use ferrule::protocol::tls::{TlsServer, TlsServerOptions};
 
-use super::settings::{
-    ferrule_tls_certificate, ferrule_tls_version, pem, protocols, version_from_c, version_to_c,
-};
-use crate::boundary::{CText, Growing, ferrule_millis, fill_struct, guard, items, millis, produce};
-use crate::boundary::{read_struct, required};
+use super::settings::{ferrule_tls_certificate, ferrule_tls_version, pem, version_from_c, version_to_c};
+use crate::boundary::required;
+use crate::boundary::{CText, ferrule_millis, guard, items, millis, produce};
+use crate::growing::{Growing, fill_struct, read_struct};
 use crate::pipeline::{ferrule_pipeline, ferrule_place};
 use crate::status::ferrule_status;
 
@@ -75,7 +74,7 @@ unsafe fn read(options: *const ferrule_tls_server_options) -> Result<Option<TlsS
     let certificates = unsafe { items("certificates", given.certificates, given.certificate_count) }?;
     Ok(Some(TlsServerOptions {
         certificates: certificates.iter().map(ferrule_tls_certificate::get).collect::<Result<_>>()?,
-        alpn: protocols(given.alpn)?,
+        alpn: given.alpn.list("alpn")?.map(Into::into).collect(),
         client_ca: pem(given.client_ca),
         allow_anonymous: given.allow_anonymous,
         min_version: version_from_c(given.min_version)?,

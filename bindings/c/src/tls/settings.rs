@@ -59,8 +59,3 @@ impl ferrule_tls_certificate {
 pub(super) fn pem(text: CText) -> Option<Pem> {
     text.raw().map(|text| Pem::path_or_contents(text.to_bytes()))
 }
-
-pub(super) fn protocols(list: CText) -> Result<Vec<String>> {
-    let list = list.optional("alpn")?.filter(|list| !list.is_empty());
-    Ok(list.into_iter().flat_map(|list| list.split(',')).map(|name| name.trim().into()).collect())
-}

@@ -3,21 +3,15 @@
 use ferrule::handles::HandleTable;
 use ferrule::protocol::websocket::Client;
 
-use super::options::{ferrule_websocket_options, list};
+use super::options::ferrule_websocket_options;
 use crate::address::ferrule_address;
-use crate::boundary::{CText, Growing, guard, produce, read_struct};
+use crate::boundary::{CText, guard, produce};
+use crate::growing::{Growing, read_struct, zero_by_default};
 use crate::http::{ferrule_http_headers, read_headers};
 use crate::mirror::read_options;
 use crate::pipeline::{ferrule_pipeline, ferrule_place};
 use crate::status::ferrule_status;
-#[cfg(feature = "tls")]
 use crate::tls::ferrule_tls_client;
-
-/// Keeps the options' layout in a library without TLS.
-///
-/// cbindgen:ignore
-#[cfg(not(feature = "tls"))]
-type ferrule_tls_client = u64;
 
 static CLIENTS: HandleTable<Client> = HandleTable::new("WebSocket client");
 
@@ -42,13 +36,7 @@ pub struct ferrule_websocket_client_options {
     pub tls: ferrule_tls_client,
 }
 
-// SAFETY: the struct is `repr(C)`, starts with its size, and has no padding.
-unsafe impl Growing for ferrule_websocket_client_options {
-    fn defaults() -> Self {
-        // SAFETY: every field is a number or a pointer that may be null.
-        unsafe { std::mem::zeroed() }
-    }
-}
+zero_by_default!(ferrule_websocket_client_options);
 
 /// A new WebSocket client for a ws:// or wss:// URL. NULL for either options means the defaults.
 /// Everything is copied. Any thread.
@@ -64,9 +52,7 @@ pub unsafe extern "C" fn ferrule_websocket_client_new(
         let (own, common) = unsafe { (read_struct("options", options)?, read_options(websocket_options)?) };
         let (own, mut client) =
             (own.unwrap_or_else(Growing::defaults), Client::new(url.get("url")?, common)?);
-        if let Some(names) = list("subprotocols", &own.subprotocols)? {
-            client = client.subprotocols(names)?;
-        }
+        client = client.subprotocols(own.subprotocols.list("subprotocols")?)?;
         let mut headers = Vec::new();
         // SAFETY: C passes NULL, or a list that ends in NULL.
         unsafe { read_headers(own.headers, |name, value| headers.push((name.to_vec(), value.to_vec()))) }?;

@@ -1,9 +1,8 @@
 //! What servers and clients have in common.
 
-use ferrule::Result;
 use ferrule::protocol::websocket::WebSocketOptions;
 
-use crate::boundary::{CText, ferrule_millis};
+use crate::boundary::ferrule_millis;
 use crate::mirror::{fill_defaults, mirror};
 use crate::status::ferrule_status;
 
@@ -53,12 +52,4 @@ pub unsafe extern "C" fn ferrule_websocket_defaults(
 ) -> ferrule_status {
     // SAFETY: C passes a struct of that size.
     unsafe { fill_defaults(options, size) }
-}
-
-/// The names in a list with commas between them, unless it is NULL.
-pub(super) fn list<'a>(
-    name: &str,
-    text: &'a CText,
-) -> Result<Option<impl Iterator<Item = &'a str> + use<'a>>> {
-    Ok(text.optional(name)?.map(|text| text.split(',').map(str::trim).filter(|it| !it.is_empty())))
 }

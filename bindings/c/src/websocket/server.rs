@@ -6,8 +6,9 @@ use ferrule::handles::HandleTable;
 use ferrule::protocol::websocket::Server;
 
 use super::handshake::ferrule_websocket_handshake;
-use super::options::{ferrule_websocket_options, list};
-use crate::boundary::{CText, Growing, guard, produce, read_struct, required};
+use super::options::ferrule_websocket_options;
+use crate::boundary::{CText, guard, produce, required};
+use crate::growing::{Growing, read_struct, zero_by_default};
 use crate::http::request::ferrule_http_request;
 use crate::mirror::read_options;
 use crate::pipeline::{ferrule_pipeline, ferrule_place, ferrule_setup_fn, set_up};
@@ -50,13 +51,7 @@ pub struct ferrule_websocket_server_options {
     pub destroy: ferrule_destructor,
 }
 
-// SAFETY: the struct is `repr(C)`, starts with its size, and has no padding.
-unsafe impl Growing for ferrule_websocket_server_options {
-    fn defaults() -> Self {
-        // SAFETY: every field is a number or a pointer that may be null.
-        unsafe { std::mem::zeroed() }
-    }
-}
+zero_by_default!(ferrule_websocket_server_options);
 
 /// A new WebSocket server. NULL for either options means the defaults. Strings are copied. Any thread.
 #[unsafe(no_mangle)]
@@ -72,12 +67,10 @@ pub unsafe extern "C" fn ferrule_websocket_server_new(
         if let Some(path) = own.path.optional("path")? {
             server = server.path(path)?;
         }
-        if let Some(origins) = list("origins", &own.origins)? {
-            server = server.origins(origins)?;
+        if own.origins != CText::NULL {
+            server = server.origins(own.origins.list("origins")?)?;
         }
-        if let Some(names) = list("subprotocols", &own.subprotocols)? {
-            server = server.subprotocols(names)?;
-        }
+        server = server.subprotocols(own.subprotocols.list("subprotocols")?)?;
         UserData::hand_over(own.user, own.destroy, |user| {
             if let Some(hook) = own.authenticate {
                 server = server.authenticate(move |it| {

@@ -3,9 +3,8 @@
 use std::ffi::c_char;
 
 use ferrule::protocol::websocket;
-use ferrule::{Error, ErrorKind};
 
-use crate::boundary::{CText, guard, produce, put_text};
+use crate::boundary::{CText, guard, not_found, produce, put_text};
 use crate::channel::ferrule_channel;
 use crate::status::ferrule_status;
 
@@ -39,7 +38,7 @@ pub extern "C" fn ferrule_websocket_peer_close(
 ) -> ferrule_status {
     produce("close", close, || {
         let said = websocket::peer_close(&channel.get()?);
-        let said = said.ok_or_else(|| Error::new(ErrorKind::NotFound, "the peer has sent no Close frame"))?;
+        let said = said.ok_or_else(|| not_found("the peer has sent no Close frame"))?;
         let mut reason = [0; _];
         reason.iter_mut().zip(said.reason.bytes()).for_each(|(to, byte)| *to = byte as c_char);
         Ok(ferrule_websocket_close_frame { code: said.code, reason, reason_len: said.reason.len() })
