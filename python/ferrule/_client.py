@@ -66,7 +66,9 @@ class Client(BaseClient):
     def _next(self, timeout: float | None) -> Any:
         if is_loop_thread():
             raise WouldDeadlockError("receive would block a loop's own thread; use a handler")
-        message = NOTHING
+        # Before the lock, which a forked child may have inherited while it was held.
+        if (message := self._pop(NOTHING)) is not NOTHING:
+            return message
 
         def is_ready() -> bool:
             nonlocal message

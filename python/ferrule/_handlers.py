@@ -31,6 +31,9 @@ class Handler:
     wants_buffer: ClassVar[bool] = False
     """Whether binary messages come as a `Buffer`, lent until the callback returns, and not as `bytes`."""
 
+    wants_files: ClassVar[bool] = False
+    """Whether `on_write` gets a `FileRegion` as it is, and not its bytes in pieces."""
+
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         _mistakes.warn_of_unused_callbacks(cls, Handler)
@@ -133,8 +136,11 @@ MAY_AWAIT = (
 
 
 def is_coroutine(callback: object) -> bool:
-    """Whether what a class holds is an `async def`, perhaps as a static or class method."""
-    return inspect.iscoroutinefunction(getattr(callback, "__func__", callback))
+    """Whether it is an `async def`: as it is, as a method of any kind, or as an object's `__call__`."""
+    function = getattr(callback, "__func__", callback)
+    if inspect.iscoroutinefunction(function):
+        return True
+    return not inspect.isfunction(function) and inspect.iscoroutinefunction(type(function).__call__)
 
 
 def check_may_await(handler_class: type, name: str) -> None:

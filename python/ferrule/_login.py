@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from ferrule._errors import CancelledError
+from ferrule._handlers import is_coroutine
 from ferrule._native import Channel, Promise
 from ferrule._native.clients import Link
 
@@ -21,7 +22,7 @@ class Login:
     """Called on the link's loop for each channel that opens."""
 
     def __init__(self, login: Callable[[Channel], object]) -> None:
-        self._login, self._is_async = login, inspect.iscoroutinefunction(login)
+        self._login, self._is_async = login, is_coroutine(login)
         # A blocking program is spared the import.
         self._loop = sys.modules["asyncio"]._get_running_loop() if "asyncio" in sys.modules else None
         self._tasks: set[asyncio.Task[None]] = set()

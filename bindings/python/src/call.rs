@@ -8,10 +8,10 @@ use pyo3::ffi::{self, PyObject, vectorcallfunc};
 use pyo3::prelude::*;
 use pyo3::types::{PyFunction, PyString, PyTuple};
 
-use crate::errors::from_python;
 use crate::held::Held;
-use crate::interpreter::attached;
+use crate::interpreter::in_python;
 use crate::thread_exit::guard_thread;
+use crate::values::from_package;
 
 /// # Safety
 /// `entry` must accept `target`, and `arguments` must be live objects.
@@ -39,6 +39,17 @@ pub fn call<'py>(
     // SAFETY: this entry takes any object, and the arguments are borrowed for the length of the call.
     unsafe { invoke(py, ffi::PyObject_VectorcallDict, callable.as_ptr(), &arguments) }
         .ok_or_else(|| PyErr::fetch(py))
+}
+
+/// Calls a function for its effect, which one that returns a coroutine has not had.
+pub fn call_back<'py>(function: &Bound<'py, PyAny>, arguments: &[Bound<'py, PyAny>]) -> PyResult<()> {
+    let returned = call(function, arguments)?;
+    // SAFETY: the object is live.
+    if unsafe { ffi::PyCoro_CheckExact(returned.as_ptr()) } == 0 {
+        return Ok(());
+    }
+    returned.call_method0("close")?;
+    Err(PyTypeError::new_err("a callback returned a coroutine, which nothing awaits; start a task with it"))
 }
 
 /// A method of a class, callable without making a bound method.
@@ -79,17 +90,11 @@ impl Callback {
     }
 
     pub fn run(&self) -> ferrule::Result<()> {
-        attached(|py| {
-            let arguments: Vec<_> = self.arguments.bind(py).iter().collect();
-            call(self.function.bind(py), &arguments).map(drop).map_err(|error| from_python(py, error))
-        })
+        in_python(|py| call_back(self.function.bind(py), self.arguments.bind(py).as_slice()))
     }
 
-    /// For a callback that has no pipeline to fail into.
     pub fn run_logged(&self, what: &str) {
-        if let Err(error) = self.run() {
-            log::write_as(what, Level::Error, Some(&error), format_args!("{what} failed: {error}"));
-        }
+        log_failure(what, self.run());
     }
 }
 
@@ -99,4 +104,21 @@ pub fn callable(function: Bound<'_, PyAny>) -> PyResult<Held> {
         return Ok(function.into());
     }
     Err(PyTypeError::new_err(format!("expected a callable, not {}", function.get_type().name()?)))
+}
+
+/// Like [`callable`], for a function whose coroutine nothing would await.
+pub fn plain_callback(name: &str, function: Bound<'_, PyAny>) -> PyResult<Held> {
+    if from_package(function.py(), "_handlers", "is_coroutine")?.call1((&function,))?.is_truthy()? {
+        return Err(PyTypeError::new_err(format!(
+            "{name} cannot be async def; start a task from a plain function"
+        )));
+    }
+    callable(function)
+}
+
+/// For a callback that has no pipeline to fail into.
+pub fn log_failure(what: &str, result: ferrule::Result<()>) {
+    if let Err(error) = result {
+        log::write_as(what, Level::Error, Some(&error), format_args!("{what} failed: {error}"));
+    }
 }

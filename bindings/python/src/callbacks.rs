@@ -74,6 +74,9 @@ impl Callbacks {
                 interests |= *interest;
             }
         }
+        if interests.contains(Interests::WRITE) && class.getattr("wants_files")?.is_truthy()? {
+            interests |= Interests::FILES;
+        }
         Ok(Self {
             methods,
             coroutines,

@@ -1,19 +1,16 @@
 //! One connection, and holds on it.
 
-use std::fmt::Display;
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
-
-use ferrule::{CloseReason, Error, ErrorKind, Object, Schedule};
+use ferrule::{CloseReason, Object, Schedule};
 use pyo3::exceptions::{PyBaseException, PyKeyError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::call::Callback;
 use crate::clients::Request;
-use crate::errors::{OrRaise, from_exception, to_python};
+use crate::errors::{OrRaise, from_exception};
 use crate::event_loop::EventLoop;
 use crate::groups::Group;
+use crate::guards::{self, Hold, PauseGuard};
 use crate::message::{Outgoing, from_object, to_object};
 use crate::options::{ConnectionOptions, from_keywords};
 use crate::pipeline::Pipeline;
@@ -21,7 +18,7 @@ use crate::promise::Promise;
 use crate::quotas::Quota;
 use crate::timer::{self, Timer};
 use crate::values::{self, from_package, unsigned};
-use crate::waiting::wait;
+use crate::waiting::send_waiting;
 
 #[pyclass(frozen, immutable_type, eq, hash, module = "ferrule")]
 #[derive(PartialEq, Hash)]
@@ -186,6 +183,10 @@ impl Channel {
         self.0.resume().or_raise(py)
     }
 
+    fn pause_guard(&self, py: Python<'_>) -> PyResult<PauseGuard> {
+        self.0.pause_guard().map(PauseGuard::from).or_raise(py)
+    }
+
     fn hold(&self, py: Python<'_>) -> PyResult<Hold> {
         self.0.hold().map(Hold::from).or_raise(py)
     }
@@ -220,6 +221,10 @@ impl Channel {
     #[getter]
     fn quotas(&self, py: Python<'_>) -> PyResult<Vec<Quota>> {
         Ok(self.0.quotas().or_raise(py)?.into_iter().map(Quota).collect())
+    }
+
+    fn start_work(&self, py: Python<'_>) -> PyResult<Promise> {
+        ensure_not_inherited(py, &self.0).map(|()| guards::start_work(&self.0))
     }
 
     fn fire(&self, event: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -302,59 +307,16 @@ impl Channel {
     }
 }
 
+/// For a call that would otherwise do nothing, or wait for ever, in a forked child.
+#[inline]
+pub fn ensure_not_inherited(py: Python<'_>, channel: &ferrule::Channel) -> PyResult<()> {
+    if channel.is_inherited() { channel.peer_address().map(drop).or_raise(py) } else { Ok(()) }
+}
+
 fn found<'py>(
     py: Python<'py>,
     key: &str,
     value: ferrule::Result<Option<Object>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     from_object(py, &value.or_raise(py)?.ok_or_else(|| PyKeyError::new_err(key.to_owned()))?)
-}
-
-/// Waits for room through `send`, which writes nothing if it times out.
-pub fn send_waiting(
-    target: &dyn Display,
-    message: &Bound<'_, PyAny>,
-    timeout: Option<f64>,
-    send: impl Fn(&Outgoing<'_>, Duration) -> ferrule::Result<()> + Sync,
-) -> PyResult<()> {
-    let py = message.py();
-    let (message, timeout) = (Outgoing::new(message)?, values::timeout(py, timeout)?);
-    let attempt = |slice| match send(&message, slice) {
-        Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
-        result => result.map(Some),
-    };
-    // While there is room, a producer keeps the GIL: handing it over costs far more than the write.
-    if attempt(Duration::ZERO).or_raise(py)?.is_some() {
-        return Ok(());
-    }
-    wait(py, timeout, attempt)?.ok_or_else(|| {
-        let text = format!("{target} had no room within {:?}", timeout.unwrap_or_default());
-        to_python(py, &Error::new(ErrorKind::TimedOut, text))
-    })
-}
-
-#[pyclass(frozen, immutable_type, module = "ferrule")]
-pub struct Hold(Mutex<Option<ferrule::Hold>>);
-
-impl From<ferrule::Hold> for Hold {
-    fn from(hold: ferrule::Hold) -> Self {
-        Self(Mutex::new(Some(hold)))
-    }
-}
-
-#[pymethods]
-impl Hold {
-    fn release(&self) {
-        let hold = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
-        drop(hold);
-    }
-
-    fn __enter__(slf: Py<Self>) -> Py<Self> {
-        slf
-    }
-
-    #[pyo3(signature = (*_exception))]
-    fn __exit__(&self, _exception: &Bound<'_, PyTuple>) {
-        self.release();
-    }
 }

@@ -64,22 +64,30 @@ impl Codec {
     }
 }
 
-macro_rules! codecs_with_only_options {
-    ($($name:ident),*) => {$(
-        #[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.codecs")]
+/// The class of a handler that is made from keywords alone.
+macro_rules! recipe_class {
+    ($name:ident in $module:tt: $make:path) => {
+        #[pyclass(frozen, immutable_type, extends = $crate::codecs::Codec, module = $module)]
         pub struct $name;
 
         #[pymethods]
         impl $name {
             #[new]
             #[pyo3(signature = (**options))]
-            fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
-                Ok(Codec::new(py, None, options, codec::$name::new)?.add_subclass(Self))
+            fn new(
+                py: Python<'_>,
+                options: Option<Bound<'_, pyo3::types::PyDict>>,
+            ) -> PyResult<PyClassInitializer<Self>> {
+                Ok($crate::codecs::Codec::new(py, None, options, $make)?.add_subclass(Self))
             }
         }
-    )*};
+    };
 }
-codecs_with_only_options!(LengthField, Lines, Text);
+pub(crate) use recipe_class;
+
+recipe_class!(LengthField in "ferrule.codecs": codec::LengthField::new);
+recipe_class!(Lines in "ferrule.codecs": codec::Lines::new);
+recipe_class!(Text in "ferrule.codecs": codec::Text::new);
 
 #[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.codecs")]
 pub struct Delimiter;

@@ -5,11 +5,10 @@ use ferrule::log::Level;
 use pyo3::exceptions::PyBaseException;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use crate::call::call;
 use crate::channel::Channel;
-use crate::codecs::Codec;
+use crate::codecs::recipe_class;
 use crate::engine::has_gil;
 use crate::errors::from_exception;
 use crate::values::from_package;
@@ -20,17 +19,7 @@ pub mod diagnostics {
     use super::{Trace, log};
 }
 
-#[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule")]
-pub struct Trace;
-
-#[pymethods]
-impl Trace {
-    #[new]
-    #[pyo3(signature = (**options))]
-    fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
-        Ok(Codec::new(py, None, options, handlers::Trace::new)?.add_subclass(Self))
-    }
-}
+recipe_class!(Trace in "ferrule": handlers::Trace::new);
 
 #[pyfunction]
 #[pyo3(signature = (channel, level, text, raised = None, /))]

@@ -12,7 +12,8 @@ use crate::clients::Link;
 use crate::errors::OrRaise;
 use crate::event_loop::EventLoop;
 use crate::groups::Group;
-use crate::interpreter::{TurnHooks, detached};
+use crate::hooks::start_engine;
+use crate::interpreter::detached;
 use crate::listener::Listener;
 use crate::metrics::{Snapshot, channel_info};
 use crate::options::{ConnectionOptions, EngineOptions, ListenerOptions, from_keywords};
@@ -20,7 +21,7 @@ use crate::pipeline::set_up_with;
 use crate::promise::{Connecting, Promise};
 use crate::quotas::Quota;
 use crate::values::{self, from_package, tcp_address, unix_address, unsigned};
-use crate::{logging, shutdown, waiting};
+use crate::{shutdown, waiting};
 
 /// The longest that `turn` sleeps, so that it notices a signal which reached another thread.
 const LONGEST_TURN: Duration = Duration::from_millis(100);
@@ -44,7 +45,8 @@ impl Engine {
         let options = options.map(|it| it.0.clone()).unwrap_or_default();
         let connection = ConnectionOptions::or_default(connection);
         // A host name is resolved here, which may take long.
-        detached(py, || self.0.listen_with(address, &options, &connection, setup)).map(Listener).or_raise(py)
+        let listen = || detached(py, || self.0.listen_with(address, &options, &connection, setup));
+        waiting::running_callbacks(py, listen)?.map(Listener).or_raise(py)
     }
 
     fn stop_timeout(&self, py: Python<'_>, given: Option<f64>) -> PyResult<Duration> {
@@ -55,14 +57,17 @@ impl Engine {
 #[pymethods]
 impl Engine {
     #[new]
-    #[pyo3(signature = (**options))]
-    fn new(py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+    #[pyo3(signature = (*, resolver = None, **options))]
+    fn new(
+        py: Python<'_>,
+        resolver: Option<Bound<'_, PyAny>>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
         let mut options: ferrule::EngineOptions = from_keywords(options)?;
         if options.loops.is_none() && has_gil(py)? {
             options.loops = Some(1);
         }
-        logging::forward(py)?;
-        shutdown::adopt(py, || ferrule::Engine::start_with_hooks(options, Arc::new(TurnHooks))).map(Self)
+        start_engine(py, options, resolver, |hooks| Arc::new(hooks)).map(Self)
     }
 
     #[getter]

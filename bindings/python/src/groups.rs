@@ -3,11 +3,12 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyIterator, PyList, PyString};
 
-use crate::channel::{Channel, send_waiting};
+use crate::channel::Channel;
 use crate::context::Context;
 use crate::errors::OrRaise;
 use crate::message::{Outgoing, immutable_bytes};
 use crate::promise::Promise;
+use crate::waiting::send_waiting;
 
 #[pymodule]
 pub mod groups {

@@ -7,7 +7,7 @@ use ferrule::{
     CloseReason, Context, Error, Handler, Interests, Message, MessageKind, Object, OwnedMessage, Result,
 };
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes};
+use pyo3::types::PyBool;
 
 use crate::asyncio::Coroutines;
 use crate::buffer::Buffer;
@@ -15,7 +15,7 @@ use crate::callbacks::{Callbacks, Event};
 use crate::decoding::Framing;
 use crate::errors::{exception, from_python, invalid};
 use crate::held::Held;
-use crate::interpreter::attached;
+use crate::interpreter::{attached, in_python};
 use crate::message::{from_object, incoming, new_str};
 use crate::running::{Thread, Turn};
 use crate::{claims, context, greenlets, values};
@@ -155,11 +155,6 @@ impl PythonHandler {
     }
 }
 
-/// Runs `code` attached, with its exception as an error.
-pub fn in_python<T>(code: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
-    attached(|py| code(py).map_err(|error| from_python(py, error)))
-}
-
 #[cold]
 fn raised(py: Python<'_>) -> Error {
     let exception = PyErr::fetch(py);
@@ -190,11 +185,8 @@ impl Handler for PythonHandler {
 
     fn decode(&mut self, cx: &mut Context<'_>, input: &[u8]) -> Result<usize> {
         let mut framing = self.framing.take().expect("only decoders are asked to decode");
-        let used = framing.decode(cx, input, |cx, window| {
-            in_python(|py| {
-                let returned = self.call(py, Event::Decode, cx, Some(PyBytes::new(py, window).as_any()))?;
-                Framing::bytes_used(&returned, window.len())
-            })
+        let used = attached(|py| {
+            framing.decode(py, cx, input, |cx, data| self.call(py, Event::Decode, cx, Some(data)))
         });
         self.framing = Some(framing);
         used

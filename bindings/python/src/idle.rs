@@ -5,7 +5,7 @@ use ferrule::handlers::{self, IdleKind};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::codecs::Codec;
+use crate::codecs::{Codec, recipe_class};
 use crate::message::Outgoing;
 
 #[pymodule]
@@ -14,17 +14,7 @@ pub mod idle {
     use super::{Heartbeat, Idle, IdleEvent, IdleTimes};
 }
 
-#[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule")]
-pub struct Idle;
-
-#[pymethods]
-impl Idle {
-    #[new]
-    #[pyo3(signature = (**options))]
-    fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
-        Ok(Codec::new(py, None, options, handlers::Idle::new)?.add_subclass(Self))
-    }
-}
+recipe_class!(Idle in "ferrule": handlers::Idle::new);
 
 #[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule")]
 pub struct Heartbeat;

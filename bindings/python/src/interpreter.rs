@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ferrule::{Error, ErrorKind, Hooks, is_loop_thread, is_worker_thread};
+use ferrule::{Error, ErrorKind, is_loop_thread, is_worker_thread};
 use pyo3::ffi::PyGILState_STATE::{PyGILState_LOCKED, PyGILState_UNLOCKED};
 use pyo3::ffi::{self, PyGILState_Ensure, PyGILState_GetThisThreadState, PyGILState_Release};
 use pyo3::prelude::*;
 
-use crate::diagnostics;
+use crate::errors::from_python;
 use crate::running::{Thread, Turn};
 use crate::thread_exit::guard_thread;
 
@@ -37,6 +37,11 @@ pub fn attached<T>(code: impl FnOnce(Python<'_>) -> ferrule::Result<T>) -> ferru
     };
     // SAFETY: the thread is attached by now; this only lets pyo3 know.
     unsafe { Python::attach_unchecked(run) }
+}
+
+/// Runs `code` attached, with its exception as an error.
+pub fn in_python<T>(code: impl FnOnce(Python<'_>) -> PyResult<T>) -> ferrule::Result<T> {
+    attached(|py| code(py).map_err(|error| from_python(py, error)))
 }
 
 /// Runs `code` detached. It may use Python only through [`attached`], and so hold objects only as `Held`.
@@ -84,7 +89,7 @@ fn attach() -> ferrule::Result<Option<Attachment>> {
         return Ok(None);
     }
     // SAFETY: the interpreter is running, or this is the thread that finalizes it. Each `Ensure` is undone
-    // once: by the attachment, in `end_turn`, or in `thread_ending`.
+    // once: by the attachment, in `end_turn`, or in `end_thread`.
     unsafe {
         let is_new_thread = PyGILState_GetThisThreadState().is_null();
         PyGILState_Ensure();
@@ -100,7 +105,8 @@ fn attach() -> ferrule::Result<Option<Attachment>> {
     Ok(None)
 }
 
-fn end_turn() {
+/// Lets go of the interpreter between turns.
+pub fn end_turn() {
     if Thread::current().turn.replace(Turn::Detached) != Turn::Detached {
         // SAFETY: the thread is attached until the next line.
         drop(Thread::current().spare_bytes.take(unsafe { Python::assume_attached() }));
@@ -108,37 +114,13 @@ fn end_turn() {
     }
 }
 
-/// Lets go of the interpreter between turns.
-pub struct TurnHooks;
-
-impl Hooks for TurnHooks {
-    fn turn_ended(&self) {
-        end_turn();
-    }
-
-    fn thread_ending(&self) {
-        end_turn();
-        if KEEPS_STATE.replace(false) && check_not_exiting().is_ok() {
-            // SAFETY: the interpreter is running. This undoes the extra `Ensure`, so that pyo3 frees the
-            // thread state when it detaches.
-            unsafe { Python::attach_unchecked(|_| PyGILState_Release(PyGILState_LOCKED)) };
-        }
-    }
-
-    fn stack_of(&self, thread: usize) -> Vec<String> {
-        attached(|py| Ok(diagnostics::stack_of(py, thread).unwrap_or_default())).unwrap_or_default()
-    }
-
-    fn collect_garbage(&self) {
-        let _ = attached(|py| {
-            diagnostics::collect_garbage(py);
-            Ok(())
-        });
-    }
-
-    /// Python's own threads block none, and `subprocess` hands the mask on to its children.
-    fn blocks_signals(&self) -> bool {
-        false
+/// Frees the thread state of an engine's thread.
+pub fn end_thread() {
+    end_turn();
+    if KEEPS_STATE.replace(false) && check_not_exiting().is_ok() {
+        // SAFETY: the interpreter is running. This undoes the extra `Ensure`, so that pyo3 frees the
+        // thread state when it detaches.
+        unsafe { Python::attach_unchecked(|_| PyGILState_Release(PyGILState_LOCKED)) };
     }
 }
 

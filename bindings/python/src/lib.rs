@@ -19,8 +19,10 @@ mod event_loop;
 mod files;
 mod greenlets;
 mod groups;
+mod guards;
 mod handler;
 mod held;
+mod hooks;
 mod http;
 mod idle;
 mod interpreter;
@@ -35,6 +37,7 @@ mod offload;
 mod options;
 mod outbox;
 mod pipeline;
+mod postponed;
 mod promise;
 mod quotas;
 mod redis;
@@ -61,7 +64,7 @@ mod _native {
         asyncio::{CoroutineQueue, Driver, Inbox, Waiter},
         buffer::Buffer,
         callbacks::Callbacks,
-        channel::{Channel, Hold},
+        channel::Channel,
         clients::clients,
         codecs::{Codec, Delimiter, FixedLength, LengthField, Lines, Text},
         context::Context,
@@ -70,6 +73,7 @@ mod _native {
         event_loop::EventLoop,
         files::files,
         groups::groups,
+        guards::{Hold, PauseGuard, WorkPermit},
         http::http,
         idle::idle,
         listener::Listener,
@@ -80,6 +84,7 @@ mod _native {
         options::{ConnectionOptions, EngineOptions, ListenerOptions},
         outbox::outbox,
         pipeline::Pipeline,
+        postponed::Postponed,
         promise::{Completer, Connecting, Promise},
         quotas::quotas,
         redis::redis,

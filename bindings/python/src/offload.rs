@@ -5,15 +5,15 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::call::{Callback, call, callable};
+use crate::call::{Callback, call, call_back, plain_callback};
 use crate::callbacks::Callbacks;
 use crate::channel::Channel;
 use crate::context::Context;
 use crate::engine::Engine;
 use crate::errors::{OrRaise, invalid, to_python};
-use crate::handler::{PythonHandler, in_python};
+use crate::handler::PythonHandler;
 use crate::held::Held;
-use crate::interpreter::detached;
+use crate::interpreter::{detached, in_python};
 use crate::message::{incoming, to_object};
 use crate::options::from_keywords;
 use crate::promise::Promise;
@@ -62,10 +62,7 @@ fn task(
     work: Bound<'_, PyAny>,
     arguments: Bound<'_, PyTuple>,
 ) -> PyResult<impl FnOnce() -> Result<ferrule::Object> + Send + use<>> {
-    if from_package(work.py(), "_handlers", "is_coroutine")?.call1((&work,))?.is_truthy()? {
-        return Err(PyTypeError::new_err("a worker runs plain functions, and this one is an async def"));
-    }
-    let (work, arguments) = (callable(work)?, Held::from(arguments));
+    let (work, arguments) = (plain_callback("a worker's task", work)?, Held::from(arguments));
     Ok(move || in_python(|py| Ok(to_object(&call(work.bind(py), arguments.bind(py).as_slice())?))))
 }
 
@@ -80,7 +77,8 @@ impl WorkerPool {
         on_stop: Option<Bound<'_, PyAny>>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let (start, stop) = (on_start.map(callable).transpose()?, on_stop.map(callable).transpose()?);
+        let start = on_start.map(|it| plain_callback("on_start", it)).transpose()?;
+        let stop = on_stop.map(|it| plain_callback("on_stop", it)).transpose()?;
         let (options, has_hooks) = (from_keywords(options)?, start.is_some() || stop.is_some());
         let make_state = move |_| in_python(|py| WorkerState::new(py, start.as_ref(), stop.as_ref()));
         let started = detached(py, || match has_hooks {
@@ -149,7 +147,7 @@ impl Offload {
                 in_python(|py| {
                     let arguments =
                         [Bound::new(py, Context(cx.handle()))?.into_any(), incoming(py, message)?];
-                    Thread::current().lend(&arguments[0], cx, || call(reject.bind(py), &arguments)).map(drop)
+                    Thread::current().lend(&arguments[0], cx, || call_back(reject.bind(py), &arguments))
                 })
             });
         }
@@ -183,13 +181,13 @@ impl Offload {
                 format!("{} encodes, which cannot wait for a worker", callbacks.get().name),
             ));
         }
-        let keep = |function| callable(function).map(|it| it.clone_ref(py));
+        let keep = |name, function| plain_callback(name, function).map(|it| it.clone_ref(py));
         Ok(Self {
             pool: pool.0.clone(),
             handler: handler.unbind(),
             is_parallel: parallel || key.is_some(),
-            key: key.map(keep).transpose()?,
-            on_reject: on_reject.map(keep).transpose()?,
+            key: key.map(|it| keep("key", it)).transpose()?,
+            on_reject: on_reject.map(|it| keep("on_reject", it)).transpose()?,
             options: from_keywords(options)?,
         })
     }

@@ -3,10 +3,10 @@
 use ferrule::{Key, Mark, Object, handlers};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyInt, PyString};
+use pyo3::types::{PyBytes, PyInt, PyString};
 
 use crate::channel::Channel;
-use crate::codecs::Codec;
+use crate::codecs::recipe_class;
 use crate::message::Outgoing;
 
 #[pymodule]
@@ -15,22 +15,8 @@ pub mod outbox {
     use super::{Batching, Marked, Outbox, OutboxStats, droppable, latest, urgent};
 }
 
-macro_rules! handlers_with_only_options {
-    ($($name:ident),*) => {$(
-        #[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.outbox")]
-        pub struct $name;
-
-        #[pymethods]
-        impl $name {
-            #[new]
-            #[pyo3(signature = (**options))]
-            fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
-                Ok(Codec::new(py, None, options, handlers::$name::new)?.add_subclass(Self))
-            }
-        }
-    )*};
-}
-handlers_with_only_options!(Outbox, Batching);
+recipe_class!(Outbox in "ferrule.outbox": handlers::Outbox::new);
+recipe_class!(Batching in "ferrule.outbox": handlers::Batching::new);
 
 #[pyclass(frozen, immutable_type, module = "ferrule.outbox")]
 pub struct Marked(Content);

@@ -11,7 +11,8 @@ use crate::claims::note_place;
 use crate::clients::Requests;
 use crate::codecs::Codec;
 use crate::errors::{OrRaise, invalid};
-use crate::handler::{PythonHandler, in_python};
+use crate::handler::PythonHandler;
+use crate::interpreter::in_python;
 use crate::offload::Offload;
 use crate::values::from_package;
 

@@ -1,16 +1,18 @@
 //! Results that come later.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ferrule::{CloseReason, Error, ErrorKind, Object};
-use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 
 use crate::call::Callback;
 use crate::channel::Channel;
 use crate::errors::{OrRaise, exception, from_exception, to_python};
+use crate::held::Held;
 use crate::message::{from_object, to_object};
 use crate::values;
 use crate::waiting::{self, running_callbacks};
@@ -47,6 +49,8 @@ trait AnyPromise: Send + Sync {
     fn watch(&self, callback: Callback) -> ferrule::Result<u64>;
     fn unwatch(&self, number: u64);
     fn cancel(&self) -> bool;
+    fn share(&self) -> Box<dyn AnyPromise>;
+    fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError>;
 }
 
 impl<T: Into<Value> + Clone + Send + 'static> AnyPromise for ferrule::Promise<T> {
@@ -68,6 +72,15 @@ impl<T: Into<Value> + Clone + Send + 'static> AnyPromise for ferrule::Promise<T>
 
     fn cancel(&self) -> bool {
         self.cancel()
+    }
+
+    fn share(&self) -> Box<dyn AnyPromise> {
+        Box::new(self.clone())
+    }
+
+    fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        let show = |object: &Object| visit.call(object.get::<Held>().map(|held| &**held));
+        self.with_unshared_object(show).unwrap_or(Ok(()))
     }
 }
 
@@ -99,7 +112,7 @@ impl Promise {
     #[staticmethod]
     fn pair() -> (Self, Completer) {
         let (promise, completer) = ferrule::Promise::pair();
-        (Self::new(promise), Completer(completer))
+        (Self::new(promise), Completer(Mutex::new(Some(completer.into()))))
     }
 
     #[getter]
@@ -119,7 +132,9 @@ impl Promise {
     #[pyo3(signature = (timeout = None))]
     fn wait<'py>(&self, py: Python<'py>, timeout: Option<f64>) -> PyResult<Bound<'py, PyAny>> {
         let timeout = values::timeout(py, timeout)?;
-        unwrap(py, waiting::wait(py, timeout, |slice| self.0.wait_for(slice))?, timeout.unwrap_or_default())
+        // Detached, it could take a reference to the result between two passes of the collector.
+        let shared = self.0.share();
+        unwrap(py, waiting::wait(py, timeout, |slice| shared.wait_for(slice))?, timeout.unwrap_or_default())
     }
 
     fn on_done(slf: &Bound<'_, Self>, callback: Bound<'_, PyAny>) -> PyResult<()> {
@@ -143,6 +158,11 @@ impl Promise {
         crate::asyncio::await_promise(slf)
     }
 
+    /// Raising a promise's exception puts the caller's frame, and so the promise, into its traceback.
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.0.traverse(&visit)
+    }
+
     fn __repr__(slf: &Bound<'_, Self>) -> PyResult<String> {
         let state = match slf.get().0.outcome() {
             None => "pending".into(),
@@ -153,17 +173,34 @@ impl Promise {
     }
 }
 
+/// It lets go of the promise once it has been used, since the collector sees only into one that is not
+/// shared.
 #[pyclass(frozen, immutable_type, generic, module = "ferrule")]
-pub struct Completer(ferrule::Completer<Object>);
+pub struct Completer(Mutex<Option<Arc<ferrule::Completer<Object>>>>);
+
+impl Completer {
+    fn unused(&self) -> MutexGuard<'_, Option<Arc<ferrule::Completer<Object>>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn end(&self, py: Python<'_>, result: ferrule::Result<Object>) -> PyResult<bool> {
+        let Some(completer) = self.unused().clone() else { return Ok(false) };
+        running_callbacks(py, || {
+            let was_first = completer.complete(result);
+            *self.unused() = None;
+            was_first
+        })
+    }
+}
 
 #[pymethods]
 impl Completer {
     fn complete(&self, value: &Bound<'_, PyAny>) -> PyResult<bool> {
-        running_callbacks(value.py(), || self.0.complete(Ok(to_object(value))))
+        self.end(value.py(), Ok(to_object(value)))
     }
 
     fn fail(&self, error: &Bound<'_, PyBaseException>) -> PyResult<bool> {
-        running_callbacks(error.py(), || self.0.complete(Err(from_exception(error))))
+        self.end(error.py(), Err(from_exception(error)))
     }
 }
 

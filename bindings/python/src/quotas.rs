@@ -14,8 +14,8 @@ pub mod quotas {
     use super::{Quota, QuotaOptions};
 }
 
-#[pyclass(frozen, immutable_type, eq, module = "ferrule")]
-#[derive(PartialEq)]
+#[pyclass(frozen, immutable_type, eq, hash, module = "ferrule")]
+#[derive(PartialEq, Hash)]
 pub struct Quota(pub ferrule::Quota);
 
 #[pymethods]

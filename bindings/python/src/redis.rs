@@ -2,16 +2,14 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use ferrule::log::{self, Level};
 use ferrule::protocol::redis::{self as native, BridgeStats, Gap};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::call::call;
-use crate::clients::plain_callback;
+use crate::call::{call_back, log_failure, plain_callback};
 use crate::engine::Engine;
 use crate::errors::{OrRaise, exception};
-use crate::handler::in_python;
+use crate::interpreter::in_python;
 use crate::options::from_keywords;
 use crate::promise::Promise;
 use crate::tls;
@@ -51,9 +49,7 @@ impl Bridge {
         }
         if let Some(on_gap) = on_gap.map(|it| plain_callback("on_gap", it)).transpose()? {
             builder = builder.on_gap(move |gap| {
-                if let Err(error) = in_python(|py| call(on_gap.bind(py), &[to_gap(py, gap)?]).map(drop)) {
-                    log::write(Level::Error, Some(&error), format_args!("on_gap failed: {error}"));
-                }
+                log_failure("on_gap", in_python(|py| call_back(on_gap.bind(py), &[to_gap(py, gap)?])));
             });
         }
         builder.start(engine.0.next_loop()).map(Self).or_raise(py)

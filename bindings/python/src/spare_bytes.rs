@@ -39,7 +39,7 @@ impl SpareBytes {
         let (bytes, capacity) = match self.take(py).filter(|_| fits) {
             Some(spare) => {
                 // SAFETY: a spare is a `bytes` of that capacity, and this is the only reference to it.
-                unsafe { refill(spare.as_ptr().cast(), content) };
+                unsafe { refill(spare.as_ptr().cast(), 0, content) };
                 (spare, capacity)
             }
             None => (PyBytes::new(py, content).into_any(), content.len()),
@@ -61,17 +61,19 @@ impl SpareBytes {
     }
 }
 
+/// Keeps the first `kept` bytes, and puts `rest` after them.
+///
 /// # Safety
-/// Nobody else may refer to `bytes`, and it must have been made with at least the size of `content`.
+/// Nobody else may refer to `bytes`, and it must have been made with room for both.
 #[inline(always)]
 #[allow(deprecated, reason = "the cached hash has to be reset")]
-unsafe fn refill(bytes: *mut PyBytesObject, content: &[u8]) {
+pub unsafe fn refill(bytes: *mut PyBytesObject, kept: usize, rest: &[u8]) {
     // SAFETY: by the caller's promise. Every `bytes` has room for a NUL after its content.
     unsafe {
-        let start = (&raw mut (*bytes).ob_sval).cast::<u8>();
-        start.copy_from_nonoverlapping(content.as_ptr(), content.len());
-        start.add(content.len()).write(0);
-        (*bytes).ob_base.ob_size = content.len() as ffi::Py_ssize_t;
+        let start = (&raw mut (*bytes).ob_sval).cast::<u8>().add(kept);
+        start.copy_from_nonoverlapping(rest.as_ptr(), rest.len());
+        start.add(rest.len()).write(0);
+        (*bytes).ob_base.ob_size = (kept + rest.len()) as ffi::Py_ssize_t;
         (*bytes).ob_shash = -1;
     }
 }

@@ -4,9 +4,9 @@ use std::sync::{Mutex, TryLockError};
 
 use ferrule::{Error, ErrorKind};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBytes, PyTuple};
 
-use crate::channel::Channel;
+use crate::channel::{Channel, ensure_not_inherited};
 use crate::errors::{OrRaise, exception, to_python};
 use crate::message::{immutable_bytes, incoming};
 use crate::options::ConnectionOptions;
@@ -23,8 +23,7 @@ pub struct TestChannel {
 
 impl TestChannel {
     fn drive<R>(&self, py: Python<'_>, step: impl FnOnce(&mut ferrule::TestChannel) -> R) -> PyResult<R> {
-        // Fails in a forked child, where the engine would silently do nothing.
-        self.channel.peer_address().or_raise(py)?;
+        ensure_not_inherited(py, &self.channel)?;
         let mut test = match self.test.try_lock() {
             Ok(test) => test,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
@@ -116,6 +115,16 @@ impl TestChannel {
         self.drive(py, |test| test.close_reason())?
             .map(|reason| values::close_reason(py, &reason))
             .transpose()
+    }
+
+    fn __enter__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyTuple>) -> PyResult<()> {
+        self.channel.abort().unless_closed(py)?;
+        self.run(py)
     }
 
     fn __repr__(&self) -> String {

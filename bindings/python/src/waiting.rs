@@ -1,14 +1,18 @@
 //! Blocking calls that let go of the interpreter and notice signals.
 
 use std::cell::RefCell;
+use std::fmt::{Arguments, Display};
 use std::time::{Duration, Instant};
 
+use ferrule::{Error, ErrorKind};
 use pyo3::exceptions::PyRecursionError;
 use pyo3::prelude::*;
 
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, to_python};
 use crate::greenlets::{self, Greenlet};
 use crate::interpreter::detached;
+use crate::message::Outgoing;
+use crate::values;
 
 /// How long a wait goes without looking for signals.
 const SLICE: Duration = Duration::from_millis(50);
@@ -42,8 +46,41 @@ pub fn wait<T: Send>(
     }
 }
 
-/// Runs a loop, or a promise's callbacks, on this thread. `KeyboardInterrupt` and `SystemExit` land in whichever callback is
-/// running, but are meant for the caller, who gets them here.
+/// Like [`wait`], for a call that does nothing if it times out. `lack` says what was missing then.
+pub fn until_ready<T: Send>(
+    py: Python<'_>,
+    timeout: Option<f64>,
+    lack: Arguments<'_>,
+    attempt: impl Fn(Duration) -> ferrule::Result<T> + Sync,
+) -> PyResult<T> {
+    let timeout = values::timeout(py, timeout)?;
+    let attempt = |slice| match attempt(slice) {
+        Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
+        result => result.map(Some),
+    };
+    // With nothing to wait for, the caller keeps the GIL: handing it over costs far more than a write.
+    if let Some(at_once) = attempt(Duration::ZERO).or_raise(py)? {
+        return Ok(at_once);
+    }
+    wait(py, timeout, attempt)?.ok_or_else(|| {
+        let text = format!("{lack} within {:?}", timeout.unwrap_or_default());
+        to_python(py, &Error::new(ErrorKind::TimedOut, text))
+    })
+}
+
+/// Waits for room in `target` through its `send`.
+pub fn send_waiting(
+    target: &dyn Display,
+    message: &Bound<'_, PyAny>,
+    timeout: Option<f64>,
+    send: impl Fn(&Outgoing<'_>, Duration) -> ferrule::Result<()> + Sync,
+) -> PyResult<()> {
+    let (py, message) = (message.py(), Outgoing::new(message)?);
+    until_ready(py, timeout, format_args!("{target} had no room"), |slice| send(&message, slice))
+}
+
+/// Runs a loop, or a promise's callbacks, on this thread. `KeyboardInterrupt` and `SystemExit` land in
+/// whichever callback is running, but are meant for the caller, who gets them here.
 pub fn running_callbacks<T>(py: Python<'_>, run: impl FnOnce() -> T) -> PyResult<T> {
     let greenlet = greenlets::current(py);
     if INTERRUPTS.with_borrow(|calls| calls.iter().filter(|it| it.0 == greenlet).count()) >= DEEPEST_NESTING {

@@ -1,6 +1,6 @@
 import os
 from asyncio import AbstractEventLoop
-from collections.abc import Callable, Coroutine, Generator, MutableMapping, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterable, MutableMapping, Sequence
 from contextvars import Context as Variables
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from types import GenericAlias
@@ -98,14 +98,20 @@ _LeakTracking: TypeAlias = Literal["off", "sampled", "every"]
 __version__: str
 DEFAULT_MAX_FRAME: int
 
+_Resolver: TypeAlias = Callable[[str, int], Iterable[tuple[str, int]]]
+
 # Engines and loops
 
 @final
 class Engine:
     """A group of event loops. It stops when it is closed or dropped, and at interpreter exit."""
 
-    def __new__(cls, **options: Unpack[_EngineKeywords]) -> Self:
-        """Starts the loops; `EngineOptions` describes the keywords."""
+    def __new__(cls, *, resolver: _Resolver | None = None, **options: Unpack[_EngineKeywords]) -> Self:
+        """Starts the loops; `EngineOptions` describes the keywords.
+
+        `resolver(host, port)` looks names up in place of the system, off the loops, and may block. It gives
+        the hosts and ports to try. A host there that is a name goes to the system's resolver.
+        """
     @property
     def options(self) -> EngineOptions:
         """The options in force, with the number of loops filled in."""
@@ -453,6 +459,8 @@ class Channel:
         """Stops delivering messages, starting with the very next one."""
     def resume(self) -> None:
         """Undoes `pause`."""
+    def pause_guard(self) -> PauseGuard:
+        """A pause that adds up: reading goes on once every guard has ended and any `pause` is resumed."""
     def hold(self) -> Hold:
         """Keeps the channel open after the peer's half-close, for a reply that is still to come."""
     def hold_for(self, label: str) -> Hold:
@@ -468,6 +476,8 @@ class Channel:
         """`Quota.add` on the quota with this name in the channel's engine, or `NotFoundError`."""
     def set_limits(self, **limits: Unpack[_QuotaKeywords]) -> None:
         """Sets or replaces the limits of this channel alone, which apply beside those of its quotas."""
+    def start_work(self) -> Promise[WorkPermit]:
+        """For an executor of your own: kept when the channel's quotas have room for more `work`."""
     @property
     def quotas(self) -> list[Quota]:
         """The quotas that the channel is in. That of its own limits has an empty name."""
@@ -525,6 +535,31 @@ class Hold:
     def __exit__(self, *_exception: object) -> None: ...
 
 @final
+class PauseGuard:
+    """Ends when it is released or dropped, or its `with` block is left."""
+
+    def release(self) -> None:
+        """Ends the pause, unless it has ended."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
+
+@final
+class WorkPermit:
+    """Ends when it is released, when its `with` block is left, or when it and its promise are dropped."""
+
+    def release(self) -> None:
+        """Ends the work, unless it has ended."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
+
+@final
+class Postponed:
+    """A write that a handler holds back. Dropping it fails the write's promise with `NotSentError`."""
+
+    def fail(self, error: BaseException, /) -> bool:
+        """Gives the write up, and fails its promise. Returns False if it had ended already."""
+
+@final
 class Context:
     """A handler's place in its pipeline. It is safe to keep, and to use from any thread."""
 
@@ -552,9 +587,19 @@ class Context:
     def emit(self, message: object) -> None:
         """Inside a callback: writes ahead of what other threads have queued, as numbered records need."""
     def emit_framed(
-        self, header: ReadableBuffer, body: ReadableBuffer, trailer: ReadableBuffer | None = None
+        self,
+        header: ReadableBuffer,
+        body: ReadableBuffer | files.FileRegion,
+        trailer: ReadableBuffer | None = None,
     ) -> None:
-        """Emits the parts as one message, without joining them first."""
+        """Emits the parts as one message, without joining them first. With a file they are three."""
+    def postpone(self, message: object, /) -> Postponed:
+        """Inside `on_write`: keeps `message` for later, and takes over the promise of the write.
+
+        It counts against the memory budget, but is no part of the backlog, so bound what you keep.
+        """
+    def resume_write(self, write: Postponed, /) -> None:
+        """Inside a callback: emits a write that this handler has postponed."""
     def pass_on(self, message: object) -> None:
         """Hands a message to the next handler, once this callback has returned without an exception.
 
@@ -564,6 +609,13 @@ class Context:
         """Hands a user event to the next handler, in order with the messages."""
     def report(self, error: BaseException) -> None:
         """Tells later handlers of an error that the channel survives. If none takes it, it is logged."""
+    def raise_error(self, error: BaseException) -> Promise[bool]:
+        """As if one of this handler's callbacks had raised it. The promise says whether a handler took it."""
+    def end_input(self) -> None:
+        """Inside a callback: the peer has said that it has finished, so all goes on as after its FIN."""
+    @property
+    def closing_reason(self) -> CloseReason | None:
+        """Inside `on_closing`: why the channel is closing. None for a half-close."""
     def close(self, code: int | None = None) -> None:
         """`Channel.close`."""
     def call_later(
@@ -634,7 +686,7 @@ class Callbacks:
 class TestChannel:
     """A real channel and pipeline on the calling thread, with a manual clock and the test as the peer.
 
-    Every method first runs whatever is due.
+    Every method first runs whatever is due. Leaving a `with` block aborts the channel and frees its handlers.
     """
 
     __test__: ClassVar[bool]
@@ -666,6 +718,8 @@ class TestChannel:
         """The messages that have passed the last handler since the last call."""
     def take_errors(self) -> list[BaseException]:
         """The errors that no handler has taken since the last call."""
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_exception: object) -> None: ...
 
 # Promises
 
@@ -724,7 +778,9 @@ class Connecting(Promise[Channel]):
 class Driver:
     """Turns an engine from an asyncio loop. `settle` runs what is pending, without a poll."""
 
-    def __new__(cls, hosting: object, **options: Unpack[_EngineKeywords]) -> Self: ...
+    def __new__(
+        cls, hosting: object, *, resolver: _Resolver | None = None, **options: Unpack[_EngineKeywords]
+    ) -> Self: ...
     @property
     def engine(self) -> Engine: ...
     def turn(self) -> None: ...
@@ -737,7 +793,6 @@ class CoroutineQueue:
 
     @property
     def context(self) -> Context: ...
-    def raise_error(self, error: BaseException) -> Promise[bool]: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> Coroutine[Any, Any, object]: ...
 

@@ -16,17 +16,19 @@ from ferrule.aio._worker import Worker, give_up
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ferrule._native import _EngineKeywords
+    from ferrule._native import _EngineKeywords, _Resolver
 
 
 @contextlib.asynccontextmanager
-async def host(**options: Unpack[_EngineKeywords]) -> AsyncIterator[Engine]:
+async def host(
+    *, resolver: _Resolver | None = None, **options: Unpack[_EngineKeywords]
+) -> AsyncIterator[Engine]:
     """Starts an engine whose one loop runs inside the running asyncio loop. The keywords are `Engine`'s.
 
     Leaving the block stops it: async callbacks finish and channels send what they have, within the
     option `stop_timeout`. A cancellation during that wait cuts both short.
     """
-    hosting = Hosting(options)
+    hosting = Hosting(options, resolver)
     try:
         yield hosting.driver.engine
     finally:
@@ -36,12 +38,12 @@ async def host(**options: Unpack[_EngineKeywords]) -> AsyncIterator[Engine]:
 class Hosting:
     """The asyncio side of a hosted engine. The native driver calls the methods before `stop`."""
 
-    def __init__(self, options: _EngineKeywords) -> None:
+    def __init__(self, options: _EngineKeywords, resolver: _Resolver | None = None) -> None:
         self.loop = asyncio.get_running_loop()
         self.tasks: dict[asyncio.Task[None], CoroutineQueue] = {}
         # Whichever task's write starts a turn, its variables must not reach other channels' callbacks.
         self._variables = contextvars.copy_context()
-        self.driver = Driver(self, **options)
+        self.driver = Driver(self, resolver=resolver, **options)
         self._alarm: asyncio.TimerHandle | None = None
         # The engine closes its own descriptor as it stops, which asyncio must not see while it watches.
         self._descriptor = os.dup(self.driver.engine.fileno())

@@ -59,7 +59,7 @@ class Worker:
         """Waits for the verdict, since no message may follow an error that closes the channel."""
         ctx = self._queue.context
         try:
-            is_taken = await self._queue.raise_error(error)
+            is_taken = await ctx.raise_error(error)
         except Error:
             # The handler has left the pipeline, most often because the channel has closed.
             is_taken = False

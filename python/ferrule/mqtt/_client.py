@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ferrule._errors import ClosedError, Error, ForkedError, OverloadedError
+from ferrule._handlers import is_coroutine
 from ferrule._native import Engine, Promise
 from ferrule._native.mqtt import BaseClient, Message
 from ferrule.mqtt._packets import Properties
@@ -61,9 +61,7 @@ class Client(BaseClient):
         self._in_a_row = 0
         self._taken: tuple[Message, object] | None = None
         handler: Any = options.get("on_message")
-        if _is_async(options.get("on_state")):
-            raise TypeError("on_state cannot be `async def`")
-        if not _is_async(handler):
+        if not is_coroutine(handler):
             self._start(engine, url, dict(options))
             return
         import asyncio  # A blocking program is spared the import.
@@ -176,10 +174,6 @@ class Client(BaseClient):
                 self._worker.cancel()
             with contextlib.suppress(Error):
                 await self.closed()
-
-
-def _is_async(callback: object) -> bool:
-    return inspect.iscoroutinefunction(callback) or inspect.iscoroutinefunction(type(callback).__call__)
 
 
 def _current_task() -> object:

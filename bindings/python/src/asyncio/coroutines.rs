@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferrule::{Message, MessageKind, MessageQueue, OwnedMessage, Payload};
-use pyo3::exceptions::{PyBaseException, PyTypeError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -14,11 +14,9 @@ use crate::buffer::Buffer;
 use crate::call::call;
 use crate::callbacks::{Callbacks, Event};
 use crate::context::Context;
-use crate::errors::{OrRaise, from_exception};
-use crate::handler::in_python;
 use crate::held::Held;
+use crate::interpreter::in_python;
 use crate::message::{Outgoing, incoming, to_object};
-use crate::promise::Promise;
 use crate::running::{Thread, Turn};
 
 /// The pipeline's side.
@@ -170,9 +168,5 @@ impl CoroutineQueue {
             None => method.call([handler, context]),
         };
         coroutine.map(Some).ok_or_else(|| PyErr::fetch(py))
-    }
-
-    fn raise_error(&self, error: &Bound<'_, PyBaseException>) -> PyResult<Promise> {
-        self.context.get().0.raise(from_exception(error)).map(Promise::new).or_raise(error.py())
     }
 }

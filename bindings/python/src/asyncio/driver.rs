@@ -17,10 +17,10 @@ use super::host::Host;
 use crate::call::call;
 use crate::engine::Engine;
 use crate::errors::OrRaise;
+use crate::hooks::start_engine;
 use crate::interpreter::detached;
 use crate::options::from_keywords;
 use crate::waiting::running_callbacks;
-use crate::{logging, shutdown};
 
 #[pyclass(frozen, immutable_type, module = "ferrule._native")]
 pub struct Driver {
@@ -96,14 +96,17 @@ const ALARM_SLACK: Duration = Duration::from_micros(500);
 #[pymethods]
 impl Driver {
     #[new]
-    #[pyo3(signature = (hosting, **options))]
-    fn new(hosting: Bound<'_, PyAny>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+    #[pyo3(signature = (hosting, *, resolver = None, **options))]
+    fn new(
+        hosting: Bound<'_, PyAny>,
+        resolver: Option<Bound<'_, PyAny>>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
         let py = hosting.py();
         let options = EngineOptions { on_caller_thread: true, ..from_keywords(options)? };
         let call_soon = hosting.getattr("loop")?.getattr("call_soon")?.unbind();
-        let host = Arc::new(Host::new(hosting));
-        logging::forward(py)?;
-        let engine = shutdown::adopt(py, || ferrule::Engine::start_with_hooks(options, host.clone()))?;
+        let engine = start_engine(py, options, resolver, |hooks| Arc::new(Host::new(hosting, hooks)))?;
+        let host = Host::of_engine(&engine).expect("its hooks are a host");
         Ok(Self { engine: Py::new(py, Engine(engine))?, host, call_soon, alarm: Mutex::default() })
     }
 

@@ -1,5 +1,7 @@
 //! What a hosted engine's callbacks and channels share with its driver.
 
+use std::io;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
@@ -11,12 +13,14 @@ use pyo3::prelude::*;
 use super::Waiter;
 use crate::call::call;
 use crate::held::Held;
-use crate::interpreter::{TurnHooks, attached};
+use crate::hooks::PythonHooks;
+use crate::interpreter::attached;
 
 /// The hooks of a hosted engine, through which its channels also find their asyncio loop.
 pub struct Host {
     /// A `ferrule.aio._hosting.Hosting`.
     pub hosting: Held,
+    python: PythonHooks,
     thread: ThreadId,
     /// A settle is sure to come before the asyncio loop sleeps.
     pub is_settle_due: AtomicBool,
@@ -26,9 +30,10 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(hosting: Bound<'_, PyAny>) -> Self {
+    pub fn new(hosting: Bound<'_, PyAny>, python: PythonHooks) -> Self {
         Self {
             hosting: hosting.into(),
+            python,
             thread: thread::current().id(),
             is_settle_due: false.into(),
             has_woken_task: false.into(),
@@ -91,23 +96,27 @@ impl Host {
 
 impl Hooks for Host {
     fn turn_ended(&self) {
-        TurnHooks.turn_ended();
+        self.python.turn_ended();
     }
 
     fn thread_ending(&self) {
-        TurnHooks.thread_ending();
+        self.python.thread_ending();
     }
 
     fn stack_of(&self, thread: usize) -> Vec<String> {
-        TurnHooks.stack_of(thread)
+        self.python.stack_of(thread)
     }
 
     fn collect_garbage(&self) {
-        TurnHooks.collect_garbage();
+        self.python.collect_garbage();
     }
 
     fn blocks_signals(&self) -> bool {
-        TurnHooks.blocks_signals()
+        self.python.blocks_signals()
+    }
+
+    fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+        self.python.resolve(host, port)
     }
 
     fn will_run_pending(&self) -> bool {

@@ -9,9 +9,10 @@ use pyo3::prelude::*;
 use super::Waiter;
 use super::host::Host;
 use crate::call::call;
+use crate::channel::ensure_not_inherited;
 use crate::context::Context;
-use crate::handler::in_python;
 use crate::held::Held;
+use crate::interpreter::in_python;
 use crate::message::incoming;
 
 /// What a decoded object counts as, since its size is unknown: 64 of them pause reading.
@@ -31,6 +32,7 @@ pub fn outlive_channel<T>(queue: &MessageQueue<T>) {
 
 #[pyclass(frozen, immutable_type, module = "ferrule._native")]
 pub struct Inbox {
+    channel: ferrule::Channel,
     queue: MessageQueue<Py<PyAny>>,
     host: Option<Arc<Host>>,
     waiters: Mutex<Vec<Py<Waiter>>>,
@@ -49,7 +51,7 @@ impl Inbox {
     #[pyo3(signature = (context, wake_threads = None))]
     fn new(context: &Context, wake_threads: Option<Py<PyAny>>) -> Self {
         let (queue, host) = (MessageQueue::new(context.0.clone()), Host::of(context.0.channel()));
-        Self { queue, host, waiters: Mutex::default(), wake_threads }
+        Self { channel: context.0.channel().clone(), queue, host, waiters: Mutex::default(), wake_threads }
     }
 
     fn wait<'py>(&self, event_loop: Bound<'py, PyAny>) -> PyResult<Bound<'py, Waiter>> {
@@ -73,8 +75,9 @@ impl Inbox {
     }
 
     #[pyo3(signature = (default, /))]
-    fn pop(&self, default: Py<PyAny>) -> Py<PyAny> {
-        self.queue.pop().unwrap_or(default)
+    fn pop(&self, py: Python<'_>, default: Py<PyAny>) -> PyResult<Py<PyAny>> {
+        ensure_not_inherited(py, &self.channel)?;
+        Ok(self.queue.pop().unwrap_or(default))
     }
 }
 

@@ -1,19 +1,17 @@
 //! A client that connects again whenever its connection ends.
 
 use ferrule::handlers::{self, LinkState};
-use ferrule::log::{self, Level};
 use ferrule::{Address, ErrorKind};
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use super::Request;
-use super::requests::plain_callback;
-use crate::call::{call, callable};
+use crate::call::{call_back, callable, log_failure, plain_callback};
 use crate::channel::Channel;
 use crate::errors::{OrRaise, from_exception};
-use crate::handler::in_python;
 use crate::held::Held;
+use crate::interpreter::in_python;
 use crate::message::Outgoing;
 use crate::options::{ConnectionOptions, from_keywords};
 use crate::pipeline::set_up_with;
@@ -44,13 +42,7 @@ impl Link {
         }
         if let Some(on_state) = on_state.map(|it| plain_callback("on_state", it)).transpose()? {
             builder = builder.on_state(move |link, state| {
-                if let Err(error) = tell(&on_state, link, |py| to_state(py, state)) {
-                    log::write(
-                        Level::Error,
-                        Some(&error),
-                        format_args!("a link's state callback failed: {error}"),
-                    );
-                }
+                log_failure("a link's state callback", tell(&on_state, link, |py| to_state(py, state)));
             });
         }
         builder.start(event_loop, address).map(Self).or_raise(py)
@@ -63,7 +55,7 @@ fn tell(
     argument: impl for<'py> FnOnce(Python<'py>) -> PyResult<Bound<'py, PyAny>>,
 ) -> ferrule::Result<()> {
     in_python(|py| {
-        call(callback.bind(py), &[Bound::new(py, Link(link.clone()))?.into_any(), argument(py)?]).map(drop)
+        call_back(callback.bind(py), &[Bound::new(py, Link(link.clone()))?.into_any(), argument(py)?])
     })
 }
 

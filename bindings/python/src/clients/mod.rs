@@ -8,7 +8,6 @@ pub use link::{Link, to_state};
 use pyo3::prelude::pymodule;
 pub use request::Request;
 pub use requests::Requests;
-pub use requests::plain_callback;
 
 #[pymodule]
 pub mod clients {

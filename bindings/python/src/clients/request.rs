@@ -11,8 +11,8 @@ use pyo3::types::PyCFunction;
 
 use crate::asyncio::{Host, Waiter};
 use crate::errors::OrRaise;
-use crate::handler::in_python;
 use crate::held::Held;
+use crate::interpreter::in_python;
 use crate::message::Outgoing;
 use crate::promise::Promise;
 use crate::running::Thread;

@@ -7,11 +7,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyString};
 use pyo3::{PyTraverseError, PyVisit};
 
-use crate::call::{call, callable};
+use crate::call::{call, call_back, plain_callback};
 use crate::channel::Channel;
 use crate::errors::OrRaise;
-use crate::handler::in_python;
 use crate::held::Held;
+use crate::interpreter::in_python;
 use crate::message::{immutable_bytes, incoming};
 use crate::options::from_keywords;
 
@@ -38,7 +38,7 @@ impl Requests {
             handler = handler.on_late(move |cx, reply| {
                 in_python(|py| {
                     let channel = Bound::new(py, Channel(cx.channel().clone()))?.into_any();
-                    call(on_late.bind(py), &[channel, incoming(py, reply)?]).map(drop)
+                    call_back(on_late.bind(py), &[channel, incoming(py, reply)?])
                 })
             });
         }
@@ -65,17 +65,6 @@ fn to_id(id: &Bound<'_, PyAny>) -> PyResult<Option<RequestId>> {
     } else {
         Err(PyTypeError::new_err(format!("an id is bytes, str, int or None, not {}", id.get_type().name()?)))
     }
-}
-
-/// A plain function, since nothing would await a coroutine.
-pub fn plain_callback(name: &str, function: Bound<'_, PyAny>) -> PyResult<Held> {
-    let py = function.py();
-    if py.import("inspect")?.call_method1("iscoroutinefunction", (&function,))?.is_truthy()? {
-        return Err(PyTypeError::new_err(format!(
-            "{name} cannot be async def; start a task from a plain function"
-        )));
-    }
-    callable(function)
 }
 
 #[pymethods]

@@ -8,11 +8,10 @@ use ferrule::Object;
 use ferrule::protocol::http as engine;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 pub use self::client::Response;
 pub use self::request::Request;
-use crate::codecs::Codec;
+use crate::codecs::recipe_class;
 
 #[pymodule]
 pub mod http {
@@ -24,17 +23,7 @@ pub mod http {
     };
 }
 
-#[pyclass(frozen, immutable_type, extends = Codec, module = "ferrule.http")]
-pub struct Server;
-
-#[pymethods]
-impl Server {
-    #[new]
-    #[pyo3(signature = (**options))]
-    fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
-        Ok(Codec::new(py, None, options, engine::Server::new)?.add_subclass(Self))
-    }
-}
+recipe_class!(Server in "ferrule.http": engine::Server::new);
 
 #[pyclass(frozen, immutable_type, eq, hash, module = "ferrule.http")]
 #[derive(PartialEq, Hash)]

@@ -7,12 +7,13 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
 use super::headers::{Headers, add_headers, text};
-use crate::channel::{Channel, send_waiting};
+use crate::channel::Channel;
 use crate::errors::{OrRaise, invalid};
 use crate::message::Outgoing;
 use crate::pipeline::set_up_with;
 use crate::promise::Promise;
 use crate::running::Thread;
+use crate::waiting::send_waiting;
 
 #[pyclass(frozen, immutable_type, module = "ferrule.http")]
 pub struct Request(pub Object);

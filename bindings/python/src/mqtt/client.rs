@@ -1,10 +1,8 @@
 //! The native half of `ferrule.mqtt.Client`.
 
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use ferrule::protocol::mqtt::{Client, ClientStats, Received, Subscription};
-use ferrule::{Error, ErrorKind};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 
@@ -12,10 +10,10 @@ use super::message::{Draft, Message};
 use super::{starting, to_qos};
 use crate::clients::to_state;
 use crate::engine::Engine;
-use crate::errors::{OrRaise, invalid, to_python};
+use crate::errors::{OrRaise, invalid};
 use crate::promise::Promise;
 use crate::values::{self, from_package};
-use crate::waiting;
+use crate::waiting::until_ready;
 
 #[pyclass(frozen, immutable_type, subclass, module = "ferrule._native.mqtt")]
 pub struct BaseClient {
@@ -39,27 +37,6 @@ impl BaseClient {
     fn to_message(&self, py: Python<'_>, received: &Received) -> PyResult<Message> {
         Ok(Message::new(py, self.get(py)?, &received.message(), received.receipt()))
     }
-}
-
-/// Lets go of the interpreter only if there is something to wait for.
-fn wait<T: Send>(
-    py: Python<'_>,
-    what: &str,
-    timeout: Option<f64>,
-    attempt: impl Fn(Duration) -> ferrule::Result<T> + Sync,
-) -> PyResult<T> {
-    let attempt = |time| match attempt(time) {
-        Err(error) if error.kind() == ErrorKind::TimedOut => Ok(None),
-        result => result.map(Some),
-    };
-    let timeout = values::timeout(py, timeout)?;
-    if let Some(at_once) = attempt(Duration::ZERO).or_raise(py)? {
-        return Ok(at_once);
-    }
-    waiting::wait(py, timeout, attempt)?.ok_or_else(|| {
-        let text = format!("the MQTT client had no {what} within {:?}", timeout.unwrap_or_default());
-        to_python(py, &Error::new(ErrorKind::TimedOut, text))
-    })
 }
 
 #[pymethods]
@@ -110,7 +87,10 @@ impl BaseClient {
     ) -> PyResult<Promise> {
         let (py, draft) = (payload.py(), Draft::new(topic, payload, qos, retain, properties)?);
         let (client, message) = (self.get(py)?, draft.get()?);
-        wait(py, "room", timeout, |time| client.send(&message, time)).map(Promise::new)
+        until_ready(py, timeout, format_args!("the MQTT client had no room"), |time| {
+            client.send(&message, time)
+        })
+        .map(Promise::new)
     }
 
     fn writable(&self, py: Python<'_>) -> PyResult<Promise> {
@@ -140,7 +120,8 @@ impl BaseClient {
     #[pyo3(signature = (timeout = None))]
     fn receive(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Message> {
         let client = self.get(py)?;
-        self.to_message(py, &wait(py, "message", timeout, |time| client.receive(time))?)
+        let lack = format_args!("the MQTT client had no message");
+        self.to_message(py, &until_ready(py, timeout, lack, |time| client.receive(time))?)
     }
 
     fn try_receive(&self, py: Python<'_>) -> PyResult<Option<Message>> {

@@ -11,8 +11,9 @@ use std::borrow::Cow;
 use ferrule::protocol::mqtt as engine;
 pub use packets::{from_python, to_python};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::types::{PyBytes, PyString};
 
+use crate::codecs::recipe_class;
 use crate::errors::OrRaise;
 use crate::message::immutable_bytes;
 
@@ -24,17 +25,7 @@ pub mod mqtt {
     };
 }
 
-#[pyclass(frozen, immutable_type, extends = crate::codecs::Codec, module = "ferrule.mqtt")]
-pub struct Codec;
-
-#[pymethods]
-impl Codec {
-    #[new]
-    #[pyo3(signature = (**options))]
-    fn new(py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<PyClassInitializer<Self>> {
-        crate::codecs::Codec::new(py, None, options, engine::Codec::new).map(|it| it.add_subclass(Self))
-    }
-}
+recipe_class!(Codec in "ferrule.mqtt": engine::Codec::new);
 
 #[pyfunction]
 #[pyo3(signature = (text, /))]

@@ -4,19 +4,17 @@ use ferrule::handlers::LinkOptions;
 use ferrule::log::{self, Level};
 use ferrule::options::Options;
 use ferrule::protocol::mqtt::{Client, ClientBuilder};
-use pyo3::exceptions::PyTypeError;
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::client::BaseClient;
 use super::message::{Draft, Message};
 use super::to_bytes;
-use crate::call::{call, callable};
+use crate::call::{call_back, callable, plain_callback};
 use crate::clients::to_state;
 use crate::errors::OrRaise;
-use crate::handler::in_python;
 use crate::held::Held;
+use crate::interpreter::in_python;
 use crate::options::{ConnectionOptions, from_keywords};
 
 /// `owner` is what the callbacks get as their client.
@@ -53,7 +51,7 @@ pub fn builder(
             })
         });
     }
-    if let Some(on_state) = pop("on_state")?.map(callable).transpose()? {
+    if let Some(on_state) = pop("on_state")?.map(|it| plain_callback("on_state", it)).transpose()? {
         let owner = Held::from(owner.clone());
         builder = builder.on_state(move |client, state| {
             if let Err(error) = tell(&on_state, &owner, client, |py| to_state(py, state)) {
@@ -77,13 +75,5 @@ fn tell(
 ) -> ferrule::Result<()> {
     // The loop may get here before the constructor has returned.
     owner.get().started.get_or_init(|| client.clone());
-    in_python(|py| {
-        let returned = call(callback.bind(py), &[owner.bind(py).clone().into_any(), argument(py)?])?;
-        // SAFETY: the object is live.
-        if unsafe { ffi::PyCoro_CheckExact(returned.as_ptr()) } != 0 {
-            returned.call_method0("close")?;
-            return Err(PyTypeError::new_err("a callback that is no `async def` returned a coroutine"));
-        }
-        Ok(())
-    })
+    in_python(|py| call_back(callback.bind(py), &[owner.bind(py).clone().into_any(), argument(py)?]))
 }

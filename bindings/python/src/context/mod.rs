@@ -1,31 +1,31 @@
 //! A handler's place in its pipeline. Inside its own callback it uses the engine's live context;
 //! anywhere else, a handle that is safe to keep.
 
-use std::ptr;
+mod write;
 
-use ferrule::{CloseReason, ContextHandle, Error, Payload, catch_panic};
+use ferrule::{CloseReason, ContextHandle, Message, PostponedHandle};
 use pyo3::exceptions::PyBaseException;
-use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyString, PyTuple};
+use pyo3::types::PyTuple;
 
+pub use self::write::install_write;
 use crate::call::Callback;
-use crate::channel::{Channel, send_waiting};
-use crate::classes::add_member;
+use crate::channel::Channel;
 use crate::decoding::{Window, with_window};
-use crate::errors::{OrRaise, from_exception, invalid, to_python};
-use crate::greenlets::{self, Greenlet};
+use crate::errors::{OrRaise, from_exception, invalid};
+use crate::files;
 use crate::held::Held;
 use crate::idle::IdleTimes;
 use crate::interpreter::attached;
-use crate::message::{Outgoing, immutable_bytes, to_object, utf8_of};
-use crate::outbox::Marked;
+use crate::message::{Outgoing, immutable_bytes, to_object};
 use crate::pipeline::Pipeline;
+use crate::postponed::Postponed;
 use crate::promise::Promise;
 use crate::running::Thread;
 use crate::timer::{self, Timer};
 use crate::udp::{self, Datagram};
-use crate::values::{seconds, unsigned};
+use crate::values::{close_reason, seconds, unsigned};
+use crate::waiting::send_waiting;
 
 #[pyclass(frozen, immutable_type, module = "ferrule")]
 pub struct Context(pub ContextHandle);
@@ -113,7 +113,7 @@ impl Context {
 
     fn emit(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<()> {
         let message = Outgoing::new(message)?;
-        live(slf, |cx| cx.emit(&message)).ok_or_else(|| emit_outside_callback(slf.py()))
+        live(slf, |cx| cx.emit(&message)).ok_or_else(|| outside_callback(slf.py(), "emit"))
     }
 
     #[pyo3(signature = (header, body, trailer = None))]
@@ -123,11 +123,28 @@ impl Context {
         body: &Bound<'_, PyAny>,
         trailer: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        let (header, body) = (immutable_bytes(header)?, immutable_bytes(body)?);
-        let trailer = trailer.map(immutable_bytes).transpose()?;
+        let (header, trailer) = (immutable_bytes(header)?, trailer.map(immutable_bytes).transpose()?);
         let trailer = trailer.as_ref().map_or(&[][..], |it| it.as_bytes());
-        live(slf, |cx| cx.emit_framed(header.as_bytes(), &body.as_bytes().into(), trailer))
-            .ok_or_else(|| emit_outside_callback(slf.py()))
+        let emit = |body: Message<'_>| live(slf, |cx| cx.emit_framed(header.as_bytes(), &body, trailer));
+        match files::from_python(body) {
+            Some(file) => emit((&file).into()),
+            None => emit(immutable_bytes(body)?.as_bytes().into()),
+        }
+        .ok_or_else(|| outside_callback(slf.py(), "emit_framed"))
+    }
+
+    #[pyo3(signature = (message, /))]
+    fn postpone(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<Postponed> {
+        let message = Outgoing::new(message)?;
+        live(slf, |cx| Postponed(PostponedHandle::new(cx, &message)))
+            .ok_or_else(|| outside_callback(slf.py(), "postpone"))
+    }
+
+    #[pyo3(signature = (write, /))]
+    fn resume_write(slf: &Bound<'_, Self>, write: &Postponed) -> PyResult<()> {
+        live(slf, |cx| write.0.resume(cx))
+            .ok_or_else(|| outside_callback(slf.py(), "resume_write"))?
+            .or_raise(slf.py())
     }
 
     fn pass_on(slf: &Bound<'_, Self>, message: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -143,6 +160,21 @@ impl Context {
     fn report(slf: &Bound<'_, Self>, error: &Bound<'_, PyBaseException>) -> PyResult<()> {
         let error = from_exception(error);
         pass_along(slf, |cx| cx.report(error.clone()), |handle| handle.report(error.clone()))
+    }
+
+    fn raise_error(&self, error: &Bound<'_, PyBaseException>) -> PyResult<Promise> {
+        self.0.raise(from_exception(error)).map(Promise::new).or_raise(error.py())
+    }
+
+    fn end_input(slf: &Bound<'_, Self>) -> PyResult<()> {
+        live(slf, |cx| cx.end_input()).ok_or_else(|| outside_callback(slf.py(), "end_input"))
+    }
+
+    #[getter]
+    fn closing_reason<'py>(slf: &Bound<'py, Self>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let reason = live(slf, |cx| cx.closing_reason())
+            .ok_or_else(|| outside_callback(slf.py(), "closing_reason"))?;
+        reason.map(|reason| close_reason(slf.py(), &reason)).transpose()
     }
 
     #[pyo3(signature = (code = None))]
@@ -211,94 +243,4 @@ impl Context {
 
 fn outside_callback(py: Python<'_>, name: &str) -> PyErr {
     invalid(py, format!("{name} is only for a handler's own running callback or timer"))
-}
-
-fn emit_outside_callback(py: Python<'_>) -> PyErr {
-    invalid(py, "only a handler's own running callback can emit; use write")
-}
-
-/// Adds `Context.write`. It is a plain C method because it runs for every message, and the interpreter
-/// calls those of one argument directly.
-pub fn install_write(py: Python<'_>) -> PyResult<()> {
-    let definition = Box::leak(Box::new(ffi::PyMethodDef {
-        ml_name: c"write".as_ptr(),
-        ml_meth: ffi::PyMethodDefPointer { PyCFunction: write },
-        ml_flags: ffi::METH_O,
-        ml_doc: c"write($self, message, /)\n--\n\n".as_ptr(),
-    }));
-    let class = py.get_type::<Context>();
-    // SAFETY: the definition lives for ever, and the result is a new reference or null.
-    let method =
-        unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyDescr_NewMethod(class.as_type_ptr(), definition)) };
-    add_member(&class, "write", method?)
-}
-
-unsafe extern "C" fn write(context: *mut PyObject, message: *mut PyObject) -> *mut PyObject {
-    // SAFETY: Python calls a method attached, with live objects, and has checked the type of `self`.
-    let (context, message) = unsafe {
-        let py = Python::assume_attached();
-        (Borrowed::from_ptr(py, context).cast_unchecked::<Context>(), Borrowed::from_ptr(py, message))
-    };
-    let written = match message.cast_exact::<PyBytes>() {
-        Ok(bytes) if greenlets::current(context.py()).is_none() => {
-            write_payload(None, &context, bytes.as_bytes())
-        }
-        _ => write_text(&context, &message).unwrap_or_else(|| write_any(&context, &message)),
-    };
-    if written { context.py().None().into_ptr() } else { ptr::null_mut() }
-}
-
-/// Returns false with an exception set.
-#[inline(always)]
-fn write_payload(
-    greenlet: Option<Greenlet>,
-    context: &Bound<'_, Context>,
-    payload: impl Payload + Copy,
-) -> bool {
-    let write_live = || Thread::current().borrow_on(greenlet, context.as_any(), |cx| cx.write(payload));
-    let result = catch_panic(|| write_live().unwrap_or_else(|| queue(context, payload)));
-    result.map_err(|error| raise(context.py(), error)).is_ok()
-}
-
-#[inline(never)]
-fn queue(context: &Bound<'_, Context>, payload: impl Payload) -> ferrule::Result<()> {
-    context.get().0.write(payload)
-}
-
-/// `None` unless the message is a plain `str`.
-#[inline(never)]
-fn write_text(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> Option<bool> {
-    let text =
-        message.cast_exact::<PyString>().ok().filter(|_| greenlets::current(context.py()).is_none())?;
-    Some(utf8_of(text).is_some_and(|text| write_payload(None, context, text)))
-}
-
-/// Tells pyo3 that the thread is attached. It would otherwise put off freeing what this makes.
-#[inline(never)]
-fn write_any(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> bool {
-    let write = |py: Python<'_>| {
-        if let Some(result) = write_marked(context, message) {
-            return result.map_err(|error| error.restore(py)).is_ok();
-        }
-        let converted = catch_panic(|| Ok(Outgoing::new(message))).or_raise(py).and_then(|it| it);
-        converted
-            .map_err(|error| error.restore(py))
-            .is_ok_and(|message| write_payload(greenlets::current(py), context, &message))
-    };
-    // SAFETY: Python calls a method attached.
-    unsafe { Python::attach_unchecked(write) }
-}
-
-/// `None` unless the message is marked, and its handler's callback is running.
-fn write_marked(context: &Bound<'_, Context>, message: &Bound<'_, PyAny>) -> Option<PyResult<()>> {
-    let (mark, message) = Marked::plain(message)?;
-    let message = Outgoing::new(message).ok()?;
-    live(context, |cx| catch_panic(|| cx.write_marked(mark.clone(), &message)))
-        .map(|it| it.or_raise(context.py()))
-}
-
-#[cold]
-fn raise(_: Python<'_>, error: Error) {
-    // SAFETY: the token proves that the thread is attached.
-    unsafe { Python::attach_unchecked(|py| to_python(py, &error).restore(py)) };
 }

@@ -3,6 +3,8 @@
 //! Copying all the input for each frame would be quadratic. So the decoder sees a window at the start,
 //! as if TCP had split the stream there, and the window doubles for as long as it finds no frame.
 
+mod growing_frame;
+
 use std::cell::RefCell;
 
 use ferrule::{Context, Error, ErrorKind, HandlerId, Result};
@@ -10,7 +12,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 
-use crate::errors::invalid;
+use self::growing_frame::GrowingFrame;
+use crate::errors::{from_python, invalid};
 
 /// Copying less than this saves nothing beside the cost of a call.
 const SMALLEST_WINDOW: usize = 512;
@@ -47,19 +50,20 @@ pub struct Framing {
     max_frame: usize,
     /// The window that the next call most likely needs.
     expected: usize,
+    unfinished: Option<Box<GrowingFrame>>,
 }
 
 impl Framing {
     pub fn of(decoder: &Bound<'_, PyAny>) -> PyResult<Self> {
         let limit = decoder.getattr(intern!(decoder.py(), "max_frame"))?;
         match limit.extract() {
-            Ok(max_frame @ 1..) => Ok(Self { max_frame, expected: 0 }),
+            Ok(max_frame @ 1..) => Ok(Self { max_frame, expected: 0, unfinished: None }),
             _ => Err(invalid(decoder.py(), format!("max_frame must be a positive integer, not {limit:?}"))),
         }
     }
 
     /// Checks what `decode` returned.
-    pub fn bytes_used(returned: &Bound<'_, PyAny>, given: usize) -> PyResult<usize> {
+    fn bytes_used(returned: &Bound<'_, PyAny>, given: usize) -> PyResult<usize> {
         returned.extract().ok().filter(|used| *used <= given).ok_or_else(|| {
             PyTypeError::new_err(format!(
                 "decode must return how many bytes it took, 0 to {given}, not {returned:?}"
@@ -67,11 +71,12 @@ impl Framing {
         })
     }
 
-    pub fn decode(
+    pub fn decode<'py>(
         &mut self,
+        py: Python<'py>,
         cx: &mut Context<'_>,
         input: &[u8],
-        mut decode: impl FnMut(&mut Context<'_>, &[u8]) -> Result<usize>,
+        mut decode: impl FnMut(&mut Context<'_>, &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
     ) -> Result<usize> {
         let (owner, mut seen) = ((cx.channel().id(), cx.id()), cx.seen());
         let mut wanted = SMALLEST_WINDOW.max(self.expected).max(2 * seen);
@@ -80,11 +85,12 @@ impl Framing {
             let is_last = size == input.len() && cx.is_last_input();
             let window = Window { owner, seen, is_last, need: 0, has_passed: false };
             WINDOWS.with_borrow_mut(|windows| windows.push(window));
-            let used = decode(cx, &input[..size]);
+            let used = GrowingFrame::show(py, &mut self.unfinished, cx.channel(), &input[..size], seen)
+                .and_then(|data| Self::bytes_used(&decode(cx, &data)?, size));
             let Window { need, has_passed, .. } = take_window(owner).unwrap_or(window);
-            let used = used?;
+            let used = used.map_err(|error| from_python(py, error))?;
             if used > 0 || has_passed {
-                self.expected = 2 * used;
+                (self.expected, self.unfinished) = (2 * used, None);
                 return Ok(used);
             }
             let need = need.max(size + 1);
