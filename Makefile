@@ -14,14 +14,8 @@ include python/python.mk
 include packaging/packaging.mk
 include conformance/conformance.mk
 include examples/gateway/gateway.mk
-include bench/asyncio.mk
-include bench/tls.mk
-include bench/groups.mk
-include bench/mqtt.mk
-include bench/offload.mk
+include bench/bench.mk
 include bench/overload.mk
-include bench/relay.mk
-include bench/requests.mk
 
 demo: all
 	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack

@@ -1,0 +1,1 @@
+"""Ferrule's benchmark. docs/performance.md describes it."""

@@ -1,0 +1,1 @@
+"""Runs the workloads, and turns the results into tables and a chart."""

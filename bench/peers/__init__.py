@@ -1,0 +1,1 @@
+"""The programs that Ferrule is compared with."""

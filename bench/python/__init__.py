@@ -1,0 +1,1 @@
+"""The programs that use Ferrule from Python: with threads, and inside asyncio."""
