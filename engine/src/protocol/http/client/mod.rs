@@ -6,7 +6,6 @@ mod response;
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use self::request::Call;
 pub use self::request::ClientRequest;
@@ -19,14 +18,16 @@ use super::syntax::{HOST, is_all, stray_line};
 use super::{BodyEnd, ClientOptions, Fault, Headers, head};
 use crate::buffer::Buffer;
 use crate::options::{Options, invalid};
-use crate::{CloseReason, Context, Error, ErrorKind, Handler, Hold, Interests, Message, Object, Result};
+use crate::{
+    CloseReason, Completer, Context, Error, ErrorKind, Handler, Hold, Interests, Message, Object, Result,
+};
 
 /// The client's side of HTTP/1.1. It sends each [`ClientRequest`] at once, without
 /// waiting for earlier responses. After a 101 it leaves the pipeline. A clone starts afresh.
 pub struct Client {
     settings: Arc<(String, ClientOptions)>,
-    /// The [`Call`]s whose responses have not ended, oldest first.
-    waiting: VecDeque<Object>,
+    /// Oldest first.
+    waiting: VecDeque<Sent>,
     /// The response whose body is being read.
     reading: Option<Box<(ClientResponse, BodyReader)>>,
     writing: Option<BodyWriter>,
@@ -36,8 +37,11 @@ pub struct Client {
     hold: Option<Box<Hold>>,
 }
 
-fn call_in(object: &Object) -> &Call {
-    object.get().expect("only calls wait")
+/// A [`Call`] whose response has not ended. Its bytes are not kept.
+struct Sent {
+    completer: Option<Completer<Arc<ClientResponse>>>,
+    is_head: bool,
+    is_upgrade: bool,
 }
 
 impl Client {
@@ -63,7 +67,7 @@ impl Client {
             (ErrorKind::NotSent, "its connection is ending")
         } else if self.writing.is_some() {
             (ErrorKind::NotSent, "the body of an earlier one has not been ended")
-        } else if self.waiting.back().is_some_and(|last| call_in(last).has.contains(Has::UPGRADE)) {
+        } else if self.waiting.back().is_some_and(|last| last.is_upgrade) {
             (ErrorKind::NotSent, "an earlier one may yet switch protocols")
         } else if self.waiting.len() >= self.options().max_outstanding {
             (ErrorKind::Overloaded, "max_outstanding requests wait for their responses")
@@ -73,9 +77,10 @@ impl Client {
         Err(Error::new(kind, format!("the HTTP request was not sent: {text}")))
     }
 
-    fn send(&mut self, cx: &mut Context<'_>, object: &Object, call: &Call) -> Result<()> {
+    fn send(&mut self, cx: &mut Context<'_>, call: &Call) -> Result<()> {
+        let completer = call.completer.lock().take();
         if let Err(error) = self.admit() {
-            let Some(completer) = &call.completer else { return Err(error) };
+            let Some(completer) = completer else { return Err(error) };
             completer.complete(Err(error.clone()));
             // The pieces that follow would be taken for another request's.
             return if call.streamed.is_some() { Err(error) } else { Ok(()) };
@@ -85,8 +90,8 @@ impl Client {
             None => cx.emit(&call.bytes),
         }
         call.large_body.iter().for_each(|part| cx.emit(part));
-        call.is_sent.store(true, Ordering::Relaxed);
-        self.waiting.push_back(object.clone());
+        let (is_head, is_upgrade) = (call.bytes.starts_with(b"HEAD "), call.has.contains(Has::UPGRADE));
+        self.waiting.push_back(Sent { completer, is_head, is_upgrade });
         (self.writing, self.is_spent) = (call.streamed.map(BodyWriter), call.has.contains(Has::CLOSE));
         self.options().response_timeout.inspect(|timeout| cx.wake_after(*timeout));
         Ok(())
@@ -96,7 +101,7 @@ impl Client {
         if let Some(size) = stray_line(input) {
             return Ok(size);
         }
-        let Some(call) = self.waiting.front().map(call_in) else {
+        let Some(call) = self.waiting.front() else {
             // Some servers say why they close an idle connection.
             let fault = Fault::malformed("no request waits for it");
             let _ = cx.channel().close_with(CloseReason::Error(fault.to_error("response")));
@@ -108,12 +113,12 @@ impl Client {
         Headers(&input[head.headers_at..head.size]).check_count()?;
         let StatusLine { status, is_http_1_0, .. } = head.start;
         let length = match status {
-            101 if !call.has.contains(Has::UPGRADE) => {
+            101 if !call.is_upgrade => {
                 return Err(Fault::malformed("no upgrade was asked for"));
             }
             100 | 102..=199 => return Ok(head.size),
             101 | 204 | 304 => Length::Exactly(0),
-            _ if call.bytes.starts_with(b"HEAD ") => Length::Exactly(0),
+            _ if call.is_head => Length::Exactly(0),
             _ => head.facts.length(is_http_1_0)?.unwrap_or(Length::UntilClose),
         };
         let is_streamed = self.options().stream_bodies && status != 101;
@@ -166,9 +171,12 @@ impl Client {
     }
 
     fn deliver(&self, cx: &mut Context<'_>, response: ClientResponse) {
-        match self.waiting.front().and_then(|call| call_in(call).completer.as_ref()) {
+        match self.waiting.front().and_then(|call| call.completer.as_ref()) {
             Some(completer) => _ = completer.complete(Ok(response.into())),
-            None => cx.pass(Object::new(response)),
+            None => {
+                let size = response.head.len() + response.body.len();
+                cx.pass(Object::sized(response, size));
+            }
         }
     }
 
@@ -185,7 +193,7 @@ impl Client {
         let lost = || Error::new(ErrorKind::OutcomeUnknown, format!("an earlier request failed: {error}"));
         (self.reading, self.is_spent, self.hold) = (None, true, None);
         for (index, call) in std::mem::take(&mut self.waiting).iter().enumerate() {
-            if let Some(completer) = &call_in(call).completer {
+            if let Some(completer) = &call.completer {
                 let is_own = index == 0 || error.kind() == ErrorKind::OutcomeUnknown;
                 completer.complete(Err(if is_own { error.clone() } else { lost() }));
             }
@@ -223,8 +231,8 @@ impl Handler for Client {
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        if let Some((object, call)) = message.object().and_then(|object| Some((object, object.get()?))) {
-            return self.send(cx, object, call);
+        if let Some(call) = message.object().and_then(Object::get) {
+            return self.send(cx, call);
         }
         let Some(body) = &mut self.writing else {
             let text = format!("{message:?} was written to an HTTP client that has no request started");

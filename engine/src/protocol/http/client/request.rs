@@ -1,13 +1,13 @@
 //! Puts a client's request together.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::ClientResponse;
 use crate::protocol::http::body::Length;
 use crate::protocol::http::draft::{Draft, Has};
 use crate::protocol::http::framing::{is_joined, size_of_body};
 use crate::protocol::http::syntax::{TARGET, is_all, is_token};
+use crate::sync::Mutex;
 use crate::{Channel, Completer, Error, ErrorKind, Message, Object, OwnedMessage, Payload, Promise, Result};
 
 /// A request for a [`Client`](super::Client) to send, while it is put together.
@@ -30,9 +30,8 @@ pub(super) struct Call {
     /// For a body that is written afterwards.
     pub(super) streamed: Option<Length>,
     pub(super) has: Has,
-    /// `None` if the response is to be passed on as a message.
-    pub(super) completer: Option<Completer<Arc<ClientResponse>>>,
-    pub(super) is_sent: AtomicBool,
+    /// Until the client takes it. There is none if the response is to be passed on as a message.
+    pub(super) completer: Mutex<Option<Completer<Arc<ClientResponse>>>>,
 }
 
 impl ClientRequest {
@@ -109,7 +108,7 @@ impl ClientRequest {
         self.draft.check()?;
         let (bytes, has) = (self.draft.bytes().clone(), self.draft.has);
         let host_at = (!has.contains(Has::HOST)).then_some(self.first_line);
-        Ok(Call { bytes, host_at, large_body, streamed, has, completer: None, is_sent: false.into() })
+        Ok(Call { bytes, host_at, large_body, streamed, has, completer: Mutex::default() })
     }
 }
 
@@ -122,7 +121,7 @@ impl Call {
 
     fn write_to(mut self, channel: &Channel) -> Result<Promise<Arc<ClientResponse>>> {
         let (promise, completer) = channel.promise();
-        self.completer = Some(completer);
+        self.completer = Mutex::new(Some(completer));
         match channel.write(self.into_object()) {
             // Dropping the call has failed the promise.
             Err(error) if error.kind() == ErrorKind::Closed => Ok(promise),
@@ -133,7 +132,8 @@ impl Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        if let Some(completer) = self.completer.take().filter(|_| !self.is_sent.load(Ordering::Relaxed)) {
+        let completer = self.completer.lock().take();
+        if let Some(completer) = completer {
             let text = "the HTTP request was not sent: its channel has closed, or has no HTTP client";
             completer.complete(Err(Error::new(ErrorKind::NotSent, text)));
         }

@@ -147,7 +147,7 @@ impl Server {
     ) -> Result<(), Fault> {
         let turns = self.turns.get_or_insert_with(|| Arc::new(Turns::new(cx.handle())));
         let request = loop {
-            match self.request.as_mut().and_then(Object::get_mut::<Request>) {
+            match self.request.as_mut().and_then(|it| it.refill::<Request>(bytes.len())) {
                 Some(request) => break request,
                 None => self.request = Some(spare_request()),
             }
@@ -191,7 +191,8 @@ impl Server {
             }
             Reading::Gathered(body) => match body.gather(cx, input, self.options.max_body)? {
                 Some((body, used)) => {
-                    let request = self.request.as_mut().and_then(Object::get_mut::<Request>);
+                    let request =
+                        self.request.as_mut().and_then(|it| it.refill::<Request>(it.size() + body.len()));
                     let request = request.expect("nobody else has a request that is being gathered");
                     (self.outstanding_bytes, request.body) = (self.outstanding_bytes + body.len(), body);
                     request.owe_answer();

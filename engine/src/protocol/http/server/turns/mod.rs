@@ -17,7 +17,7 @@ use crate::protocol::http::framing::BodyWriter;
 use crate::sync::{Mutex, MutexGuard};
 use crate::sys::fork;
 use crate::{Channel, CloseReason, Completer, Context, ContextHandle, Error, ErrorKind, Hold, Message};
-use crate::{OwnedMessage, PauseGuard, Promise, Result};
+use crate::{Counted, OwnedMessage, PauseGuard, Promise, Result};
 
 pub(super) const CONTINUE: &[u8] = b"HTTP/1.1 100 Continue\r\n\r\n";
 
@@ -56,11 +56,14 @@ struct State {
 
 #[derive(Default)]
 struct Slot {
-    parked: Vec<OwnedMessage>,
+    parked: Vec<Parked>,
     ending: Option<Ending>,
     body: Option<BodyWriter>,
     room: Option<(Promise<()>, Completer<()>)>,
 }
+
+/// The count comes first, so that it ends before the message's memory can be reused.
+type Parked = (Counted, OwnedMessage);
 
 /// What the writer has in hand.
 #[derive(Clone, Copy)]

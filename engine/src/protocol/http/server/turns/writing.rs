@@ -3,9 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
 
-use super::{CONTINUE, Ending, State, Turns, Via, Writing};
+use super::{CONTINUE, Ending, Parked, State, Turns, Via, Writing};
 use crate::sync::MutexGuard;
-use crate::{Completer, Message, OwnedMessage, Result};
+use crate::{Completer, Message, Result};
+
+/// What a parked part counts as at least, so that many small ones are bounded too.
+const SMALLEST_COST: usize = 256;
+
+fn cost(part: &Message<'_>) -> usize {
+    part.bytes().len().max(SMALLEST_COST)
+}
 
 impl Turns {
     /// Writes the output if it is this request's turn, and then what has been parked. Otherwise it parks it.
@@ -18,9 +25,9 @@ impl Turns {
         mut ending: Option<Ending>,
     ) -> Result<()> {
         if number > self.turn() || state.writing.is_some() {
-            state.parked_bytes += parts.iter().map(|part| part.bytes().len()).sum::<usize>();
+            state.parked_bytes += parts.iter().map(cost).sum::<usize>();
             let slot = self.slot(&mut state, number);
-            slot.parked.extend(parts.iter().map(Message::retain));
+            slot.parked.extend(parts.iter().map(Message::retain).map(|it| (self.channel().count(&it), it)));
             slot.ending = ending;
             self.unlock(state);
             return Ok(());
@@ -30,7 +37,7 @@ impl Turns {
         let own = parts.iter().try_for_each(|part| self.write(&mut via, part));
         let (mut written, mut rooms) = (own.clone(), Vec::new());
         while let Some(parked) = self.go_on(written, &mut ending, &mut rooms) {
-            written = parked.iter().try_for_each(|part| self.write(&mut via, &part.as_message()));
+            written = parked.iter().try_for_each(|(_, part)| self.write(&mut via, &part.as_message()));
         }
         // Not as the writer, since these can run a user's code.
         rooms.into_iter().for_each(|completer| self.keep_when_writable(completer));
@@ -59,7 +66,7 @@ impl Turns {
         written: Result<()>,
         ending: &mut Option<Ending>,
         rooms: &mut Vec<Completer<()>>,
-    ) -> Option<Vec<OwnedMessage>> {
+    ) -> Option<Vec<Parked>> {
         let has_ended = written.is_ok() && ending.take().map(|ending| self.end(ending)).is_some();
         let mut state = self.lock_even_if_shut().ok()?;
         let mut finished = None;
@@ -79,7 +86,7 @@ impl Turns {
             Some(slot) if written.is_ok() && (!slot.parked.is_empty() || slot.ending.is_some()) => {
                 *ending = slot.ending.take();
                 let parked = parked.insert(std::mem::take(&mut slot.parked));
-                state.parked_bytes -= parked.iter().map(|it| it.as_message().bytes().len()).sum::<usize>();
+                state.parked_bytes -= parked.iter().map(|(_, it)| cost(&it.as_message())).sum::<usize>();
                 state.writing = Some(self.writing(parked.len(), ending.as_ref()));
             }
             front => {
