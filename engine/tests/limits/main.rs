@@ -8,6 +8,8 @@ mod support;
 mod counts;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "mqtt")]
+mod mqtt;
 mod requests;
 #[cfg(feature = "tls")]
 mod tls;

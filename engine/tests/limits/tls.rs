@@ -20,6 +20,13 @@ fn tls() -> TlsServer {
 }
 
 #[test]
+fn one_that_is_too_long_is_refused_at_its_header() {
+    let mut test = test_channel!(tls().handler());
+    test.receive(&start_of_a_hello(65_536)[..17 * KIB]);
+    assert_fails(test.take_error().map_or(Ok(()), Err), ErrorKind::Tls, &["64 KiB"]);
+}
+
+#[test]
 fn an_unfinished_one_counts_against_the_budget() {
     let tls = tls();
     let server = Server::with(with_budget(MIB), Default::default(), move |it| add!(it, tls.handler()));

@@ -42,6 +42,10 @@ pub(super) fn explain(error: &rustls::Error, peer: &str) -> Error {
             "the {peer} has no cipher suite or key type in common with us ({reason:?}); it needs ECDHE with \
              AES-GCM or ChaCha20"
         ),
+        InvalidMessage(rustls::InvalidMessage::HandshakePayloadTooLarge) => {
+            format!("the {peer} sent a TLS handshake message of 64 KiB or more; its chain may be too long")
+        }
+        PeerSentOversizedRecord => format!("the {peer} sent a TLS record that holds more than 16 KiB"),
         DecryptError => format!("a TLS record from the {peer} does not decrypt: it was damaged or forged"),
         other => format!("TLS with the {peer} failed: {other}"),
     })

@@ -125,7 +125,9 @@ impl Sender {
         let to = route.peer.map(|peer| format!(" to {peer}")).unwrap_or_default();
         let mut error = Error::io(format_args!("send a datagram of {len} bytes{to}"), cause);
         if sys::is_too_large(cause) {
-            error = Error::new(ErrorKind::FrameTooLong, error.message());
+            let text =
+                format!("a datagram of {len} bytes{to} is too large: one holds 65507, or 65527 in IPv6");
+            error = Error::new(ErrorKind::FrameTooLong, text);
         }
         self.refused.push_back((self.position + (HEADER_SIZE + len) as u64, error.clone()));
         reports.add(error);

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::connection::Connection;
 use super::publishing::check_properties;
-use super::session::Phase;
+use super::session::{Phase, Session};
 use super::url::Url;
 use super::{Client, ClientOptions, Receipt, Shared};
 use crate::handlers::{Link, LinkOptions, LinkState};
@@ -13,6 +13,7 @@ use crate::protocol::mqtt::{Connect, Packet, Properties, PropertyId, PropertyVal
 use crate::protocol::random;
 #[cfg(feature = "tls")]
 use crate::protocol::tls::TlsClient;
+use crate::sync::Mutex;
 use crate::{ConnectionOptions, ErrorKind, EventLoop, Object, Result, log};
 
 pub(super) type OnMessage = Arc<dyn Fn(&Client, &Publish<'_>, Receipt) -> Result<()> + Send + Sync>;
@@ -155,7 +156,7 @@ impl ClientBuilder {
             event_loop: event_loop.clone(),
             has_callback: on_message.is_some(),
             link: OnceLock::new(),
-            session: Default::default(),
+            session: Mutex::new(Session { charge: event_loop.lasting_charge(), ..Default::default() }),
             is_running: true.into(),
             nudge: Object::new(()),
             outcome: OnceLock::new(),

@@ -84,7 +84,14 @@ impl Inbound {
     /// Returns false if the broker will not hear of it, and so may send the message again.
     pub(super) fn acknowledge(&mut self, receipt: Receipt) -> bool {
         let kept = self.unreleased.get_mut(&receipt.id()).filter(|it| it.receipt == receipt);
-        let owed = self.owed.iter_mut().find(|it| it.receipt == receipt && !it.is_done);
+        let is_it = |it: &Owed| it.receipt == receipt && !it.is_done;
+        // Each message has a place by its count, except that a repeat at QoS 2 has its first one's receipt.
+        let later_ones = self.count.wrapping_sub(receipt.0 >> 16) as usize;
+        let place = self.owed.len().checked_sub(later_ones.saturating_add(1));
+        let place = place
+            .filter(|at| is_it(&self.owed[*at]))
+            .or_else(|| kept.as_ref().and_then(|_| self.owed.iter().position(is_it)));
+        let owed = place.map(|at| &mut self.owed[at]);
         let was_owed =
             kept.into_iter().chain(owed).filter(|it| !it.is_done).map(|it| it.is_done = true).count() > 0;
         self.advance();

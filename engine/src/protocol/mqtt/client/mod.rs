@@ -153,7 +153,10 @@ impl Client {
     fn with_session<T>(&self, code: impl FnOnce(&mut Session, &mut Later) -> T) -> Result<T> {
         self.0.event_loop.check_process()?;
         let mut later = Later::default();
-        let result = code(&mut self.0.session.lock(), &mut later);
+        let mut session = self.0.session.lock();
+        let result = code(&mut session, &mut later);
+        session.account();
+        drop(session);
         if later.nudge.is_some() || !later.endings.is_empty() {
             self.run(later);
         }

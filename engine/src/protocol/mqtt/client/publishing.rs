@@ -75,7 +75,12 @@ impl Client {
 
     #[cold]
     fn full_error(&self) -> Error {
-        Error::new(ErrorKind::Overloaded, format!("{self} is at its max_queued or max_queued_bytes"))
+        let is_spent = self.with_session(|session, _| session.charge.is_spent(session.outbound.held_bytes()));
+        let text = match is_spent {
+            Ok(true) => format!("{self} can queue no more: clients' queues hold half of the memory_budget"),
+            _ => format!("{self} is at its max_queued or max_queued_bytes"),
+        };
+        Error::new(ErrorKind::Overloaded, text)
     }
 }
 

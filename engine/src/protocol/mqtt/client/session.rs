@@ -8,7 +8,7 @@ use super::outbound::Outbound;
 use super::subscriptions::Subscriptions;
 use super::suspicion::Trial;
 use crate::protocol::mqtt::QoS;
-use crate::{Channel, Completer, Error, EventLoop, Promise, Result, Timer};
+use crate::{Channel, Completer, Error, EventLoop, LastingCharge, Promise, Result, Timer};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Phase {
@@ -79,6 +79,8 @@ pub(super) struct Session {
     pub(super) inbound: Inbound,
     pub(super) subscriptions: Subscriptions,
     pub(super) trial: Trial,
+    /// For both queues.
+    pub(super) charge: LastingCharge,
     /// That of the current attempt.
     pub(super) channel: Option<Channel>,
     pub(super) is_accepted: bool,
@@ -104,7 +106,14 @@ impl Session {
 
     #[inline]
     pub(super) fn is_full(&self, options: &ClientOptions) -> bool {
-        self.outbound.count >= options.max_queued || self.outbound.bytes >= options.max_queued_bytes
+        self.outbound.count >= options.max_queued
+            || self.outbound.bytes >= options.max_queued_bytes
+            || self.charge.is_spent(self.outbound.held_bytes())
+    }
+
+    #[inline]
+    pub(super) fn account(&mut self) {
+        self.charge.set(self.outbound.held_bytes() + self.inbound.inbox_bytes);
     }
 
     /// Waits for half of the room, so that a publisher is not woken for each message.
@@ -129,7 +138,8 @@ impl Session {
         }
         let (awaits_answer, inbound, most) =
             (self.awaits_answer(), &mut self.inbound, options.max_unacknowledged);
-        let has_room = inbound.inbox_bytes < options.max_inbox_bytes.div_ceil(2);
+        let has_room = inbound.inbox_bytes < options.max_inbox_bytes.div_ceil(2)
+            && !self.charge.is_spent(inbound.inbox_bytes);
         self.is_paused = match qos {
             QoS::AtMostOnce if awaits_answer && inbound.inbox_bytes >= options.max_inbox_bytes => {
                 inbound.dropped += 1;

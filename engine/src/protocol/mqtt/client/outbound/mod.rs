@@ -27,6 +27,8 @@ const MOST_SPARE_BYTES: usize = 256 << 10;
 pub(super) struct Outbound {
     waiting: VecDeque<Entry>,
     in_flight: VecDeque<Entry>,
+    /// Where the search for the next PUBREC's publish starts, past those that only await their PUBCOMP.
+    next_to_release: usize,
     /// Present while a connection is accepted.
     limits: Option<Limits>,
     next_serial: u64,
@@ -163,6 +165,7 @@ impl Outbound {
         else {
             return self.exact_ids.confirm(ack.id);
         };
+        self.next_to_release = self.next_to_release.saturating_sub(1);
         if qos == QoS::ExactlyOnce {
             self.exact_ids.free(ack.id);
         }
@@ -176,8 +179,12 @@ impl Outbound {
 
     /// Takes a PUBREC, and returns whether to answer with PUBREL.
     pub(super) fn release(&mut self, ack: &Ack<'_>, later: &mut Later) -> bool {
-        match self.in_flight.iter().position(|it| (it.id, it.qos) == (ack.id, QoS::ExactlyOnce)) {
+        let (start, end) = (self.next_to_release.min(self.in_flight.len()), self.in_flight.len());
+        let is_it =
+            |at: &usize| (self.in_flight[*at].id, self.in_flight[*at].qos) == (ack.id, QoS::ExactlyOnce);
+        match (start..end).chain(0..start).find(is_it) {
             Some(at) if ack.code < FAILURE => {
+                self.next_to_release = at + 1;
                 let entry = &mut self.in_flight[at];
                 (entry.is_released, entry.suspicion) = (true, Suspicion::default());
             }
@@ -259,6 +266,11 @@ impl Outbound {
         let kind = if unknown_count > 0 { ErrorKind::OutcomeUnknown } else { ErrorKind::NotSent };
         let text = format!("closed with {unsent_count} publishes unsent and {unknown_count} unacknowledged");
         Err(Error::new(kind, text))
+    }
+
+    #[inline]
+    pub(super) fn held_bytes(&self) -> usize {
+        self.bytes + (self.waiting.len() + self.in_flight.len()) * size_of::<Entry>()
     }
 
     pub(super) fn awaits_answer(&self) -> bool {
