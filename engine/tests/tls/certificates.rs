@@ -70,6 +70,7 @@ fn each_refusal_names_its_cause_and_shows_no_key() {
             Certificate::new(chain.replace("CERTIFICATE", "CERTIFICATE REQUEST"), &*key),
             &["certificate request"],
         ),
+        (Certificate::new(Pem::bytes("\n"), &*key), &["no certificate", "empty"]),
         (Certificate::new(Pem::bytes("<html>"), &*key), &["no certificate", "BEGIN"]),
         (with_key(&key[..100]), &["line 1", "no END line"]),
         (with_key(&key.replace(secret, &format!("{secret}!"))), &["base64"]),

@@ -118,7 +118,9 @@ impl Contents {
     fn add_der(&mut self, bytes: &[u8]) {
         const SEQUENCE: u8 = 0x30;
         const PKCS12_START: &[u8] = &[0x02, 0x01, 0x03, SEQUENCE];
-        if Parsed::new(bytes).is_ok() {
+        if bytes.trim_ascii().is_empty() {
+            self.hint = "; it is empty";
+        } else if Parsed::new(bytes).is_ok() {
             self.certificates.push(bytes.to_vec().into());
         } else if bytes.first() == Some(&SEQUENCE)
             && memmem::find(bytes, PKCS12_START).is_some_and(|at| at < 6)
