@@ -6,6 +6,10 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;
+
 // What every layer uses.
 mod error;
 pub mod handles;

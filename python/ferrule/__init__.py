@@ -3,6 +3,8 @@
 An `Engine` runs the loops. Each connection is a `Channel` with a `Pipeline` of handlers, some from
 `ferrule.codecs` and some your own `Handler`s. A `TestChannel` runs them without a socket.
 `connect` gives a blocking client, and `ferrule.aio` has the same for asyncio, and hosts an engine there.
+
+The native classes are described in their stubs, `_native/*.pyi` beside this file.
 """
 
 from ferrule import codecs
