@@ -58,6 +58,10 @@ public:
         ferrule_mqtt_message given = message.raw();
         return promised(ferrule_mqtt_send, &given, timeout.millis);
     }
+    void send_untracked(const Publish &message, Duration timeout = forever) const {
+        ferrule_mqtt_message given = message.raw();
+        check(ferrule_mqtt_send(raw(), &given, timeout.millis, nullptr));
+    }
     /// Kept when the queue has room.
     Promise<> writable() const { return promised(ferrule_mqtt_writable); }
 

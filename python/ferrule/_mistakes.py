@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
+from typing import Any
 
 from ferrule._native import Codec, Pipeline
 from ferrule._native.clients import Requests
@@ -59,7 +60,7 @@ def _names_used_by(classes: list[type]) -> Iterator[str]:
         codes += [it for it in code.co_consts if isinstance(it, CodeType)]
 
 
-def not_a_handler(given: object, base: type) -> TypeError:
+def not_a_handler(given: Any, base: type) -> TypeError:
     if isinstance(given, _NATIVE_STAGES):
         return TypeError(f"only a Handler can be offloaded; add {given!r} to the pipeline itself")
     advice = ""
@@ -75,7 +76,7 @@ def not_a_handler(given: object, base: type) -> TypeError:
     return TypeError(f"a pipeline takes instances of Handler and codecs, not {given!r}{advice}")
 
 
-def check_setup(setup: object, base: type) -> None:
+def check_setup(setup: Any, base: type) -> None:
     if not callable(setup) or (isinstance(setup, type) and issubclass(setup, (base, *_NATIVE_STAGES))):
         raise TypeError(f"the set-up must be a callable that adds handlers, {_SETUP_EXAMPLE}, not {setup!r}")
     if inspect.iscoroutinefunction(setup):

@@ -58,12 +58,14 @@ static void a_blocking_client_receives_on_its_own_thread() {
     options.manual_ack = true;
     mqtt::Client client(broker.engine, broker.url, {}, options);
     client.writable().wait(PATIENCE);
-    client.send({mqtt::escape_level("a/#"), "", 1});
+    client.send_untracked({mqtt::escape_level("a/#"), "", 1});
     uint64_t receipt = 0;
     auto keep = [&](const mqtt::Client &, const mqtt::Publish &message) {
         CHECK(mqtt::matches("+", message.topic) && mqtt::unescape_level(message.topic) == "a/#");
         receipt = message.receipt;
     };
+    CHECK(client.receive(keep, PATIENCE) && client.ack(receipt));
+    client.send({mqtt::escape_level("a/#"), "", 1});
     CHECK(client.receive(keep, PATIENCE) && client.ack(receipt) && !client.ack(receipt));
     client.fail(receipt, Error(FERRULE_ERROR_HANDLER, "too late to matter"));
     THROWS(TIMED_OUT, client.receive(keep, 1ms));
