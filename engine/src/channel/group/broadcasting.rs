@@ -111,7 +111,8 @@ impl Group {
         let mut feed = self.0.feed.0.lock();
         let pending = feed.pending;
         if pending > MOST_PENDING || pending > BUSY_FROM && budget.is_exceeded() {
-            let text = format!("{pending} bytes of {self} wait for the loops; a producer should use send");
+            let limit = if pending > MOST_PENDING { "64 MiB" } else { "the memory_budget" };
+            let text = format!("{pending} bytes of {self} wait for the loops, past {limit}; use send");
             return Err(Error::new(ErrorKind::Overloaded, text));
         }
         feed.take_unserved(&mut unserved);

@@ -137,7 +137,7 @@ impl Relay for Hub {
         }
         let pending = self.state.lock().stats.pending_bytes;
         if pending > self.options.max_pending && !may_wait {
-            let text = format!("{pending} bytes wait for {self}; a producer should use send");
+            let text = format!("{pending} bytes wait for {self}, past its max_pending; use send");
             return Err(Error::new(ErrorKind::Overloaded, text));
         }
         Ok(pending <= self.busy_from())
