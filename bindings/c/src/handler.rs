@@ -66,7 +66,7 @@ impl Handler for CHandler {
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        call!(self.on_write(cx, message))
+        cx.watched(|cx| call!(self.on_write(cx, message)))
     }
 
     fn on_writability(&mut self, cx: &mut Context<'_>, writable: bool) -> Result<()> {

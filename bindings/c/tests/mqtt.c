@@ -183,6 +183,20 @@ static void a_blocking_client_acknowledges_by_hand_and_reports_what_is_left(void
     stop_server();
 }
 
+static void without_callbacks_destroy_still_comes_last(void) {
+    start_broker();
+    ferrule_mqtt_settings settings = {.size = sizeof settings, .destroy = count};
+    ferrule_mqtt_client client;
+    ferrule_promise promise;
+    OK(ferrule_mqtt_client_new(engine, url, NULL, &settings, &destroyed, &client));
+    CHECK(counted(&destroyed) == 0);
+    OK(ferrule_mqtt_close(client, PATIENCE_MS, &promise));
+    OK(await(promise, NULL));
+    CHECK(counted(&destroyed) == 1);
+    OK(ferrule_mqtt_client_release(client));
+    stop_server();
+}
+
 static void a_refusal_and_bad_messages_give_errors(void) {
     start_broker();
     ferrule_mqtt_settings settings = {.size = sizeof settings, .on_state = watch, .password = TEXT("wrong")};
@@ -216,6 +230,7 @@ static void text_becomes_one_level(void) {
 int main(void) {
     RUN(a_client_with_callbacks_publishes_and_hears);
     RUN(a_blocking_client_acknowledges_by_hand_and_reports_what_is_left);
+    RUN(without_callbacks_destroy_still_comes_last);
     RUN(a_refusal_and_bad_messages_give_errors);
     RUN(text_becomes_one_level);
 }

@@ -208,7 +208,7 @@ impl Handler for PythonHandler {
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        self.deliver(Event::Write, cx, message)
+        cx.watched(|cx| self.deliver(Event::Write, cx, message))
     }
 
     fn on_writability(&mut self, cx: &mut Context<'_>, writable: bool) -> Result<()> {

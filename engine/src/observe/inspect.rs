@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use serde_json::{Map, Value, json};
 use socket2::Socket;
 
 use super::Observer;
@@ -148,42 +147,5 @@ impl Observer {
             Channel::all_within(&self.common.budget).into_iter().filter_map(with_rank).collect();
         ranked.sort_unstable_by_key(|(rank, _)| *rank);
         Ok(ranked.iter().filter_map(|(_, channel)| channel.inspect().ok()).take(limit).collect())
-    }
-}
-
-impl ChannelInfo {
-    /// An object with the same members. Times are in seconds.
-    pub fn to_json(&self) -> String {
-        self.to_value().to_string()
-    }
-
-    /// An array of such objects.
-    pub fn list_to_json(channels: &[Self]) -> String {
-        Value::from_iter(channels.iter().map(Self::to_value)).to_string()
-    }
-
-    fn to_value(&self) -> Value {
-        let seconds = |time: Duration| time.as_secs_f64();
-        let handler = |it: &HandlerInfo| json!({"name": it.name, "messages": it.messages});
-        let kernel = self.kernel.map(|KernelInfo { send_queue, round_trip, retransmissions }| {
-            json!({"send_queue": send_queue, "round_trip": seconds(round_trip), "retransmissions": retransmissions})
-        });
-        json!({
-            "id": self.id,
-            "event_loop": self.event_loop,
-            "peer": self.peer.to_string(),
-            "local": self.local.as_ref().map(Address::to_string),
-            "state": self.state,
-            "age": seconds(self.age),
-            "pipeline": Value::from_iter(self.pipeline.iter().map(handler)),
-            "backlog": self.backlog,
-            "outbox_bytes": self.outbox_bytes,
-            "input_bytes": self.input_bytes,
-            "paused_by": self.paused_by,
-            "unwritable_for": self.unwritable_for.map(seconds),
-            "unfinished_frame_for": self.unfinished_frame_for.map(seconds),
-            "holds": Map::from_iter(self.holds.iter().map(|(label, count)| (label.clone(), json!(count)))),
-            "kernel": kernel,
-        })
     }
 }

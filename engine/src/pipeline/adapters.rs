@@ -79,7 +79,7 @@ impl<E: Encoder> Handler for Encoding<E> {
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        self.0.encode(cx, message)
+        cx.watched(|cx| self.0.encode(cx, message))
     }
 }
 

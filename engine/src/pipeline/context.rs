@@ -168,6 +168,17 @@ impl<'a> Context<'a> {
         self.wire.port.count_messages(count);
     }
 
+    /// For an `on_write` that may block: has the watchdog name this handler while `code` runs, and not the one
+    /// that writes. An [`encoder`](super::encoder) does so by itself.
+    #[inline]
+    pub fn watched<T>(&mut self, code: impl FnOnce(&mut Self) -> T) -> T {
+        let (_, writer) = self.wire.port.counters.position.channel_and_handler();
+        self.wire.port.counters.position.call(self.id.0);
+        let result = code(self);
+        self.wire.port.counters.position.call(writer);
+        result
+    }
+
     pub(crate) fn retry_input(&mut self) {
         self.passed |= Passed::RETRY;
     }

@@ -15,7 +15,8 @@ pub struct Pulse {
     pub began: Instant,
     /// The channel that is being served. There is none in a task, a loop's own timer or a set-up.
     pub channel: Option<Channel>,
-    /// The name of the handler that was called last. An encoder counts as part of the handler that writes.
+    /// The name of the handler that was called last. An `on_write` counts as part of the handler that writes,
+    /// unless it is [watched](crate::Context::watched).
     pub handler: Option<String>,
 }
 

@@ -82,31 +82,47 @@ impl<T: Default + Send + Sync + 'static> PerProcess<T> {
     }
 }
 
-/// A global setting that a forked child keeps, and can change whatever other threads were doing with it.
+/// A setting that a forked child keeps, and can change whatever other threads were doing with it.
 pub(crate) struct Heritable<T> {
     /// A box or null. It changes in one step, so a child never finds it half written.
     value: AtomicPtr<T>,
-    /// Keeps the box from being freed while it is read.
-    lock: PerProcess<RwLock<()>>,
     shares: PhantomData<RwLock<T>>,
 }
 
-impl<T: Clone> Heritable<T> {
+/// Keeps the box of any `Heritable` from being freed while it is read.
+static BOXES: PerProcess<RwLock<()>> = PerProcess::new();
+
+impl<T> Heritable<T> {
     pub(crate) const fn new() -> Self {
-        Self { value: AtomicPtr::new(ptr::null_mut()), lock: PerProcess::new(), shares: PhantomData }
+        Self { value: AtomicPtr::new(ptr::null_mut()), shares: PhantomData }
     }
 
-    pub(crate) fn get(&self) -> Option<T> {
-        let _reading = self.lock.get().read().unwrap_or_else(PoisonError::into_inner);
+    pub(crate) fn get(&self) -> Option<T>
+    where
+        T: Clone,
+    {
+        let _reading = BOXES.get().read().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: `replace` takes the box out only while nobody reads.
         unsafe { self.value.load(Ordering::Acquire).as_ref() }.cloned()
     }
 
     pub(crate) fn replace(&self, value: Option<T>) -> Option<T> {
         let new = value.map_or(ptr::null_mut(), |value| Box::into_raw(Box::new(value)));
-        let _writing = self.lock.get().write().unwrap_or_else(PoisonError::into_inner);
+        let _writing = BOXES.get().write().unwrap_or_else(PoisonError::into_inner);
         let old = self.value.swap(new, Ordering::AcqRel);
         // SAFETY: it came from a box, and no reader has it or can find it any more.
         (!old.is_null()).then(|| *unsafe { Box::from_raw(old) })
+    }
+}
+
+impl<T> From<T> for Heritable<T> {
+    fn from(value: T) -> Self {
+        Self { value: AtomicPtr::new(Box::into_raw(Box::new(value))), shares: PhantomData }
+    }
+}
+
+impl<T> Drop for Heritable<T> {
+    fn drop(&mut self) {
+        self.replace(None);
     }
 }

@@ -171,11 +171,7 @@ fn a_proxy_on_a_unix_socket() {
 
 #[test]
 fn behind_a_real_haproxy() {
-    let program = "/usr/sbin/haproxy";
-    if !std::path::Path::new(program).exists() {
-        assert!(std::env::var_os("CI").is_none(), "install Debian's haproxy");
-        return eprintln!("skipped: it needs Debian's haproxy");
-    }
+    let Some(program) = installed("haproxy", "haproxy") else { return };
     let server = Guarded::start("127.0.0.1:0", loops(1), behind_proxy(), tell_address);
     for version in ["send-proxy", "send-proxy-v2 proxy-v2-options crc32c,unique-id"] {
         // HAProxy gets its listening socket as standard input, so no port has to be guessed.
@@ -185,7 +181,7 @@ fn behind_a_real_haproxy() {
         let timeouts = "timeout connect 60s\n timeout client 60s\n timeout server 60s";
         let relay = format!("bind fd@0\n unique-id-format %ci\n server ferrule {back} check {version}");
         writeln!(config, "global\n maxconn 50\nlisten relay\n mode tcp\n {timeouts}\n {relay}").unwrap();
-        let mut command = Command::new(program);
+        let mut command = Command::new(&program);
         command.args(["-db", "-f"]).arg(config.path()).stdin(Stdio::from(std::os::fd::OwnedFd::from(front)));
         let mut haproxy = command.spawn().unwrap();
         let _ends = OnDrop(move || drop((haproxy.kill(), haproxy.wait())));

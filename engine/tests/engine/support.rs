@@ -5,6 +5,7 @@
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -276,6 +277,23 @@ pub fn refusing_port() -> (Socket, SocketAddr) {
     socket.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into()).unwrap();
     let address = socket.local_addr().unwrap().as_socket().unwrap();
     (socket, address)
+}
+
+/// The path of a program that Debian's `package` brings. Without it a test is skipped, except in CI.
+pub fn installed(program: &str, package: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let places = std::env::split_paths(&path).chain(["/usr/sbin".into()]);
+    let found = places.map(|it| it.join(program)).find(|it| it.exists());
+    if found.is_none() {
+        assert!(std::env::var_os("CI").is_none(), "install Debian's {package}");
+        eprintln!("skipped: it needs Debian's {package}");
+    }
+    found
+}
+
+/// One of the certificates and keys that tests share.
+pub fn tls_file(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/data/tls", name].iter().collect()
 }
 
 pub fn has_ipv6() -> bool {

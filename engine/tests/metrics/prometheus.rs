@@ -11,15 +11,6 @@ use crate::support::*;
 
 const ODD_NAME: &str = "a\"b\\c\nferrule_fake 1 é";
 
-fn installed(program: &str) -> Option<Command> {
-    if Command::new(program).arg("--version").output().is_err() {
-        assert!(std::env::var_os("CI").is_none(), "install Debian's prometheus");
-        eprintln!("skipped: it needs Debian's prometheus");
-        return None;
-    }
-    Some(Command::new(program))
-}
-
 /// An engine in which every metric has a series.
 fn busy_server() -> (Server, std::net::TcpStream) {
     let server = Server::with(loops(2), Default::default(), line_echo);
@@ -40,7 +31,7 @@ fn promtool_accepts_the_text() {
     let text = snapshot.to_prometheus();
     assert!(!text.contains(|it: char| it.is_control() && it != '\n'));
 
-    let Some(mut promtool) = installed("promtool") else { return };
+    let Some(mut promtool) = installed("promtool", "prometheus").map(Command::new) else { return };
     let mut promtool = promtool.args(["check", "metrics"]).stdin(Stdio::piped()).spawn().unwrap();
     promtool.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
     assert!(promtool.wait().unwrap().success());
@@ -48,7 +39,7 @@ fn promtool_accepts_the_text() {
 
 #[test]
 fn a_real_prometheus_scrapes_the_endpoint() {
-    let Some(mut command) = installed("prometheus") else { return };
+    let Some(mut command) = installed("prometheus", "prometheus").map(Command::new) else { return };
     let (server, _peer) = busy_server();
     let (admin, home) = (server.engine.serve_admin(0).unwrap(), tempfile::tempdir().unwrap());
     let job = format!("job_name: ferrule, static_configs: [{{targets: ['{}']}}]", admin.address());

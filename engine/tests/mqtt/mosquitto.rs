@@ -12,16 +12,7 @@ use crate::peers::*;
 use crate::support::*;
 
 fn program(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path)
-        .chain(["/usr/sbin".into()])
-        .map(|it| it.join(name))
-        .find(|it| it.exists());
-    if found.is_none() {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "install mosquitto and mosquitto-clients");
-        eprintln!("skipped: install the packages mosquitto and mosquitto-clients");
-    }
-    found
+    installed(name, "mosquitto and mosquitto-clients")
 }
 
 /// `mosquitto_pub` or `mosquitto_sub`.
@@ -276,7 +267,7 @@ fn refusals_are_reported() {
 #[cfg(feature = "tls")]
 fn mqtts_verifies_the_broker() {
     use ferrule::protocol::tls::{TlsClient, TlsClientOptions};
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/tls");
+    let data = tls_file("");
     let files = format!("certfile {0}/server.pem\nkeyfile {0}/server-key.pem", data.display());
     let Some(broker) = Broker::new(&format!("allow_anonymous true\n{files}")).map(Broker::started) else {
         return;

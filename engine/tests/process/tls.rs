@@ -1,4 +1,6 @@
-//! What TLS costs a process while its connections idle.
+//! What TLS costs a process while its connections idle, and what a forked child inherits.
+
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ferrule::protocol::tls::*;
 use ferrule::*;
@@ -7,14 +9,52 @@ use crate::allocations::heap_bytes;
 use crate::alone;
 use crate::support::*;
 
+fn both_sides(resumption: bool) -> (TlsServer, TlsClient) {
+    let certificates = vec![Certificate::new(tls_file("server.pem"), tls_file("server-key.pem"))];
+    let server = TlsServer::new(TlsServerOptions { certificates, ..Default::default() });
+    let client = TlsClientOptions { ca: Some(tls_file("ca.pem").into()), resumption, ..Default::default() };
+    (server.unwrap(), TlsClient::new(client).unwrap())
+}
+
+/// Makes a whole handshake.
+fn resumes(server: &TlsServer, client: &TlsClient) -> bool {
+    let (mut near, mut far) =
+        (test_channel!(client.handler_for("localhost")?), test_channel!(server.handler()));
+    for _ in 0..3 {
+        far.receive(&near.take_sent());
+        near.receive(&far.take_sent());
+    }
+    TlsInfo::of(far.channel()).unwrap().is_resumed()
+}
+
+#[test]
+fn a_forked_child_uses_its_parents_certificates_with_sessions_of_its_own() {
+    let _alone = alone();
+    let ((server, client), is_done) = (both_sides(true), AtomicBool::new(false));
+    assert_eq!([(); 2].map(|()| resumes(&server, &client)), [false, true]);
+    std::thread::scope(|scope| {
+        let _ending = OnDrop(|| is_done.store(true, Ordering::Relaxed));
+        // Nearly all of its time is spent in reading the server's settings.
+        scope.spawn(|| {
+            while !is_done.load(Ordering::Relaxed) {
+                drop((server.options(), server.handler()));
+            }
+        });
+        for _ in 0..10 {
+            let in_child = || {
+                assert!(!resumes(&server, &client));
+                server.reload().unwrap();
+                assert!(resumes(&server, &client));
+            };
+            crate::guest::fork(in_child).assert_succeeds();
+        }
+    });
+}
+
 #[test]
 fn an_idle_tls_connection_holds_no_buffer() {
     let _alone = alone();
-    let file = |name| format!("{}/tests/data/tls/{name}.pem", env!("CARGO_MANIFEST_DIR"));
-    let certificates = vec![Certificate::new(file("server"), file("server-key"))];
-    let tls = TlsServer::new(TlsServerOptions { certificates, ..Default::default() }).unwrap();
-    let client = TlsClientOptions { ca: Some(file("ca").into()), resumption: false, ..Default::default() };
-    let client = TlsClient::new(client).unwrap();
+    let (tls, client) = both_sides(false);
     let server = Server::start(move |it| add!(it, tls.handler(), codec::LengthField::default(), echo()));
     let talk = |_| {
         let (done, finish) = Promise::pair();

@@ -213,3 +213,22 @@ fn a_handler_is_named_only_while_its_own_code_runs() {
     eventually("the handler had been dropped", || seen.count("drop") == 1);
     assert_eq!(seen.all(), ["promise in None", r#"scan in Some("scanner")"#, r#"drop in Some("scanner")"#]);
 }
+
+#[test]
+fn an_encoder_is_named_while_it_runs_and_the_writer_after_it() {
+    let (_alone, log) = (alone(), Log::default());
+    let seen = log.clone();
+    let note = move |cx: &Context<'_>| {
+        seen.push(cx.channel().event_loop().unwrap().pulse().unwrap().handler.unwrap())
+    };
+    let server = Server::start(move |pipeline| {
+        let (inner, outer) = (note.clone(), note.clone());
+        let encode = move |cx: &mut Context<'_>, message: &Message<'_>| cx.write(message).map(|()| inner(cx));
+        pipeline.add_named("packer", encoder(encode))?;
+        pipeline
+            .add_named("writer", on_message(move |cx, message| cx.write(message).map(|()| outer(cx))))
+            .map(drop)
+    });
+    assert_echoes(&mut server.connect().0);
+    assert_eq!(log.all()[..2], ["packer", "writer"]);
+}

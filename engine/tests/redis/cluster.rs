@@ -31,11 +31,7 @@ pub struct Redis {
 
 impl Redis {
     pub fn start(arguments: &[&str]) -> Option<Self> {
-        if Command::new("redis-server").arg("--version").output().is_err() {
-            assert!(std::env::var_os("CI").is_none(), "install Debian's redis-server");
-            eprintln!("skipped: it needs Debian's redis-server");
-            return None;
-        }
+        installed("redis-server", "redis-server")?;
         let (reservation, address) = refusing_port();
         reservation.set_reuse_address(true).unwrap();
         let port = address.port();

@@ -84,7 +84,7 @@ fn a_missing_permission_concerns_its_group_only() {
 fn tls_verifies_the_server() {
     use ferrule::protocol::tls::{TlsClient, TlsClientOptions};
 
-    let file = |name: &str| format!("{}/tests/data/tls/{name}.pem", env!("CARGO_MANIFEST_DIR"));
+    let file = |name: &str| tls_file(&format!("{name}.pem")).display().to_string();
     let (certificate, key) = (file("server"), file("server-key"));
     #[rustfmt::skip]
     let redis = redis!(

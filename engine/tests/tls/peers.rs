@@ -1,8 +1,6 @@
 //! Certificates made for one test, and the two ways to talk to a test channel.
 
 use std::io::{ErrorKind, Read, Write};
-use std::path::PathBuf;
-use std::process::Command;
 use std::sync::Arc;
 
 use ferrule::protocol::tls::*;
@@ -13,13 +11,10 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, SupportedProtocolVersion};
 
+pub use crate::support::tls_file as data;
 use crate::support::*;
 
 pub const VERSIONS: [&SupportedProtocolVersion; 2] = [&rustls::version::TLS12, &rustls::version::TLS13];
-
-pub fn data(name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/data/tls", name].iter().collect()
-}
 
 pub fn text_of(name: &str) -> String {
     std::fs::read_to_string(data(name)).unwrap()
@@ -209,10 +204,5 @@ pub fn count_records(mut records: &[u8]) -> usize {
 }
 
 pub fn has_openssl() -> bool {
-    let is_there = Command::new("openssl").arg("version").output().is_ok();
-    if !is_there {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "the package openssl is not installed");
-        eprintln!("skipped: install the package openssl");
-    }
-    is_there
+    installed("openssl", "openssl").is_some()
 }

@@ -79,6 +79,40 @@ fn the_examples_of_rfc_7692_inflate_at_every_split() {
     );
 }
 
+/// One final block, which may refer to `earlier`, and the byte that follows it.
+fn finished(earlier: &[u8], message: &[u8]) -> Vec<u8> {
+    let (mut stream, mut output) = (Deflate::new(6, false, 15), vec![0; message.len() + 64]);
+    stream.set_dictionary(earlier).unwrap();
+    stream.compress(message, &mut output, DeflateFlush::Finish).unwrap();
+    [&output[..stream.total_out() as usize], &[0]].concat()
+}
+
+#[test]
+fn the_window_outlasts_a_final_block() {
+    let mut test = upgraded(WebSocketOptions { compress_from: MIB, ..with_takeover() }, DEFLATE, echo());
+    let mut all = vec![0; 40 * KIB];
+    fastrand::Rng::with_seed(1).fill(&mut all);
+    test.receive(&masked(BINARY | COMPRESSED, &compress(&all)));
+    assert!(sent(&mut test) == [(BINARY, all.clone())]);
+    for _ in 0..20 {
+        let message = all[all.len() - 30_000..][..5000].to_vec();
+        let payload = finished(&all, &message);
+        test.receive(&masked(BINARY | COMPRESSED, &payload));
+        all.extend(&message);
+        assert!(payload.len() < 1000 && sent(&mut test) == [(BINARY, message)]);
+    }
+}
+
+#[test]
+fn a_message_may_refer_across_its_final_blocks_and_have_only_so_many() {
+    let run = |payload: &[u8]| {
+        at_every_split(&WebSocketOptions::default(), DEFLATE, &masked(TEXT | COMPRESSED, payload))
+    };
+    let twice = b"\xf3\x48\xcd\xc9\xc9\x07\x00\xf2\x00\x11\x00\x00";
+    assert_eq!(run(twice), (vec![(TEXT, b"HelloHello".into())], None));
+    assert_eq!([8, 9].map(|count| run(&b"\x03\x00".repeat(count)).1), [None, Some(CorruptFrame)]);
+}
+
 #[test]
 fn no_message_can_refer_to_another_connections() {
     let mut first = upgraded(WebSocketOptions::default(), DEFLATE, echo());

@@ -123,6 +123,7 @@ impl ferrule_mqtt_settings {
             builder = builder.tls(self.tls.get()?)?;
         }
         let lender = Arc::new(Lender { user, id: OnceLock::new() });
+        builder = builder.owning(lender.clone());
         if let Some(on_message) = self.on_message {
             let lender = lender.clone();
             builder = builder.on_message(move |client, message, receipt| {

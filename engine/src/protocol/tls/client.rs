@@ -1,7 +1,7 @@
 //! A client's configuration.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::ClientConfig;
@@ -10,10 +10,12 @@ use rustls::pki_types::ServerName;
 use rustls::sign::SingleCertAndKey;
 
 use super::errors::refusal;
+use super::forking::Forkable;
 use super::session::Role;
 use super::trust::{Roots, Verifier};
 use super::{Certificate, Pem, Tls, TlsVersion, settings};
 use crate::options::invalid;
+use crate::sys::fork::Heritable;
 use crate::{Address, Channel, Result};
 
 /// The options of a [`TlsClient`].
@@ -59,7 +61,7 @@ impl Default for TlsClientOptions {
 /// The client's side of TLS, for any number of channels and engines. Clones share its sessions.
 #[derive(Clone)]
 pub struct TlsClient {
-    config: Arc<ClientConfig>,
+    config: Arc<Forkable<ClientConfig>>,
     server_name: Option<ServerName<'static>>,
     handshake_timeout: Duration,
 }
@@ -85,11 +87,13 @@ impl TlsClient {
             None => builder.with_no_client_auth(),
         };
         config.alpn_protocols = settings::protocols(&options.alpn)?;
-        if !options.resumption {
-            config.resumption = Resumption::disabled();
-        }
+        let set_sessions: fn(&mut ClientConfig) = match options.resumption {
+            true => |config| config.resumption = Resumption::default(),
+            false => |config| config.resumption = Resumption::disabled(),
+        };
+        set_sessions(&mut config);
         Ok(Self {
-            config: Arc::new(config),
+            config: Arc::new(Forkable::new(config, set_sessions)),
             server_name: options.server_name.as_deref().map(server_name).transpose()?,
             handshake_timeout: settings::timeout(options.handshake_timeout)?,
         })
@@ -97,12 +101,13 @@ impl TlsClient {
 
     /// The process's client with the default options. It reads the system's roots once.
     pub fn system() -> Result<Self> {
-        static SYSTEM: OnceLock<TlsClient> = OnceLock::new();
+        static SYSTEM: Heritable<TlsClient> = Heritable::new();
         if let Some(client) = SYSTEM.get() {
-            return Ok(client.clone());
+            return Ok(client);
         }
         let client = Self::new(TlsClientOptions::default())?;
-        Ok(SYSTEM.get_or_init(|| client).clone())
+        SYSTEM.replace(Some(client.clone()));
+        Ok(client)
     }
 
     /// The name that servers must have, unless that is the host of each connect.
@@ -117,7 +122,7 @@ impl TlsClient {
 
     /// A handler for one channel, named `tls`.
     pub fn handler(&self) -> Tls {
-        Tls::new(Role::Client(self.config.clone(), self.server_name.clone()), self.handshake_timeout)
+        Tls::new(Role::Client(self.config.get(), self.server_name.clone()), self.handshake_timeout)
     }
 
     /// A handler for a server that must have this DNS name or IP address.

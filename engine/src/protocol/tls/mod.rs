@@ -24,6 +24,7 @@
 mod certificate;
 mod client;
 mod errors;
+mod forking;
 mod gate;
 mod gathering;
 mod handler;

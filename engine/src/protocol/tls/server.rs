@@ -1,20 +1,25 @@
 //! A server's configuration, which can be replaced while it runs.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::ServerConfig;
 use rustls::crypto::aws_lc_rs::Ticketer;
-use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
+use rustls::server::{NoServerSessionStorage, ServerSessionMemoryCache, WebPkiClientVerifier};
 
 use super::errors::refusal;
+use super::forking::Forkable;
 use super::selection::Selection;
 use super::session::Role;
 use super::trust::Roots;
 use super::{Certificate, Pem, Tls, TlsVersion, settings};
 use crate::Result;
 use crate::options::invalid;
+use crate::sys::fork::Heritable;
+
+/// For clients that take no tickets. It is rustls's default.
+const SESSIONS_KEPT: usize = 256;
 
 /// The options of a [`TlsServer`].
 #[derive(Clone, Debug)]
@@ -54,23 +59,23 @@ impl Default for TlsServerOptions {
 
 /// The server's side of TLS, for any number of channels, listeners and engines. Clones share it.
 #[derive(Clone)]
-pub struct TlsServer(Arc<Mutex<Arc<Loaded>>>);
+pub struct TlsServer(Arc<Heritable<Arc<Loaded>>>);
 
 struct Loaded {
     options: TlsServerOptions,
-    config: Arc<ServerConfig>,
+    config: Forkable<ServerConfig>,
 }
 
 impl TlsServer {
     /// Reads and checks the certificates.
     pub fn new(options: TlsServerOptions) -> Result<Self> {
-        Ok(Self(Arc::new(Mutex::new(Loaded::new(options, None)?))))
+        Ok(Self(Arc::new(Loaded::new(options, None)?.into())))
     }
 
     /// A handler for one channel, named `tls`.
     pub fn handler(&self) -> Tls {
-        let loaded = self.current().clone();
-        Tls::new(Role::Server(loaded.config.clone()), loaded.options.handshake_timeout)
+        let loaded = self.current();
+        Tls::new(Role::Server(loaded.config.get()), loaded.options.handshake_timeout)
     }
 
     /// Reads the files again, for handlers made from now on. If that fails, nothing changes.
@@ -80,9 +85,7 @@ impl TlsServer {
 
     /// Like [`reload`](Self::reload), with other options.
     pub fn reconfigure(&self, options: TlsServerOptions) -> Result<()> {
-        let before = self.current().clone();
-        let loaded = Loaded::new(options, Some(&before))?;
-        *self.current() = loaded;
+        self.0.replace(Some(Loaded::new(options, Some(&self.current()))?));
         Ok(())
     }
 
@@ -91,8 +94,8 @@ impl TlsServer {
         self.current().options.clone()
     }
 
-    fn current(&self) -> MutexGuard<'_, Arc<Loaded>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn current(&self) -> Arc<Loaded> {
+        self.0.get().expect("it is never emptied")
     }
 }
 
@@ -124,11 +127,20 @@ impl Loaded {
         } else if let Some(before) =
             before.filter(|it| keeps_sessions(&it.options) && keeps_sessions(&options))
         {
-            config.ticketer = before.config.ticketer.clone();
+            config.ticketer = before.config.get().ticketer.clone();
         } else {
             config.ticketer = Ticketer::new().map_err(refusal)?;
         }
-        Ok(Arc::new(Self { options, config: Arc::new(config) }))
+        Ok(Arc::new(Self { options, config: Forkable::new(config, renew_sessions) }))
+    }
+}
+
+fn renew_sessions(config: &mut ServerConfig) {
+    // Without random numbers no handshake gets as far as a ticket.
+    if config.session_storage.can_cache()
+        && let Ok(ticketer) = Ticketer::new()
+    {
+        (config.ticketer, config.session_storage) = (ticketer, ServerSessionMemoryCache::new(SESSIONS_KEPT));
     }
 }
 

@@ -1,28 +1,26 @@
-//! Compresses and inflates messages. A connection has a stream of its own only where context takeover
+//! Compresses messages. A connection has a stream of its own only where context takeover
 //! was agreed; all others share their thread's.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
-use zlib_rs::{Deflate, DeflateFlush, Inflate, InflateFlush, Status};
+use zlib_rs::{Deflate, DeflateFlush, Status};
 
-use super::close::Fault;
 use crate::buffer::Buffer;
 use crate::{Error, ErrorKind, Result};
 
 /// A flush ends with these bytes, so they are left out on the wire.
-const TAIL: [u8; 4] = [0, 0, 0xff, 0xff];
+pub(super) const TAIL: [u8; 4] = [0, 0, 0xff, 0xff];
 
 pub(super) const LARGEST_WINDOW: u8 = 15;
 /// zlib cannot keep to the 8 bits that the protocol allows.
 pub(super) const SMALLEST_WINDOW: u8 = 9;
 
-const SMALLEST_ROOM: usize = 256;
+pub(super) const SMALLEST_ROOM: usize = 256;
 const MOST_SHARED: usize = 4;
 
 thread_local! {
     /// The latest comes last.
     static SHARED_DEFLATERS: RefCell<Vec<Deflater>> = const { RefCell::new(Vec::new()) };
-    static SPARE_INFLATER: Cell<Option<Box<Inflater>>> = const { Cell::new(None) };
 }
 
 /// All that the output depends on, apart from the messages.
@@ -81,75 +79,5 @@ impl Deflater {
                 return output.slice(..output.len() - TAIL.len());
             }
         }
-    }
-}
-
-pub(super) struct Inflater {
-    stream: Inflate,
-    /// The tail is owed: the message has had bytes since the last final block.
-    is_in_block: bool,
-}
-
-impl Inflater {
-    /// Roughly the memory of one, with its window.
-    pub(super) const SIZE: usize = 48 << 10;
-
-    /// The thread's spare one, or a new one.
-    pub(super) fn take() -> Box<Self> {
-        let new = || Box::new(Self { stream: Inflate::new(false, LARGEST_WINDOW), is_in_block: false });
-        SPARE_INFLATER.take().unwrap_or_else(new)
-    }
-
-    pub(super) fn give_back(mut self: Box<Self>) {
-        self.stream.reset(false);
-        SPARE_INFLATER.set(Some(self));
-    }
-
-    /// Appends to `output`, and stops as soon as that has more than `limit` bytes.
-    pub(super) fn inflate(
-        &mut self,
-        mut input: &[u8],
-        output: &mut Buffer,
-        limit: usize,
-    ) -> Result<(), Fault> {
-        self.is_in_block |= !input.is_empty();
-        while self.is_in_block && output.len() <= limit {
-            let wanted = if output.spare_capacity() > 0 { output.spare_capacity() } else { output.len() };
-            let (room, stream) = (wanted.max(1).min(limit + 1 - output.len()), &mut self.stream);
-            let (read, written, mut status) = (stream.total_in(), stream.total_out(), Ok(Status::Ok));
-            let made = output.write_with(room, |room| {
-                status = stream.decompress(input, room, InflateFlush::SyncFlush);
-                (stream.total_out() - written) as usize
-            })?;
-            input = &input[(stream.total_in() - read) as usize..];
-            match status {
-                // A peer that cannot flush ends its stream instead, and starts another.
-                Ok(Status::StreamEnd) => {
-                    stream.reset(false);
-                    self.is_in_block = !input.is_empty();
-                }
-                Ok(_) if input.is_empty() && made < room => break,
-                Ok(_) => {}
-                Err(error) => {
-                    let cause = stream.error_message().unwrap_or(error.as_str());
-                    return Err(Fault::payload(format!("a compressed message is corrupt: {cause}")));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Like [`inflate`](Self::inflate), at the end of a message.
-    pub(super) fn finish(&mut self, output: &mut Buffer, limit: usize) -> Result<(), Fault> {
-        if self.is_in_block {
-            self.inflate(&TAIL, output, limit)?;
-        }
-        self.is_in_block = false;
-        Ok(())
-    }
-
-    /// A guess at the room that `compressed` bytes need.
-    pub(super) fn room_for(compressed: usize) -> usize {
-        compressed * 4 + SMALLEST_ROOM
     }
 }

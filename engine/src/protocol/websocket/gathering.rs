@@ -1,8 +1,8 @@
 //! Puts one message together from its frames, unmasking, inflating and checking each piece as it comes.
 
 use super::close::Fault;
-use super::deflate::Inflater;
 use super::frame::{FIN, Header, Key, OPCODE, TEXT};
+use super::inflate::Inflater;
 use super::mask;
 use crate::OwnedMessage;
 use crate::buffer::Buffer;
@@ -54,7 +54,7 @@ impl Gathering {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.message.capacity() + self.inflater.as_ref().map_or(0, |_| Inflater::SIZE)
+        self.message.capacity() + self.inflater.as_ref().map_or(0, |it| it.size())
     }
 
     /// Takes the part of `input` that belongs to the current frame, and returns its length.

@@ -35,6 +35,7 @@ mod frame;
 mod gathering;
 mod handshake;
 mod headers;
+mod inflate;
 mod mask;
 mod options;
 mod origin;

@@ -1,7 +1,6 @@
 //! The handler of an open WebSocket: frames on the head's side, and whole messages on the tail's.
 
 mod closing;
-mod keepalive;
 mod reading;
 mod writing;
 
@@ -11,8 +10,11 @@ use std::time::Instant;
 
 use self::reading::Unfinished;
 use super::WebSocketOptions;
-use super::deflate::{Deflater, Inflater};
+use super::deflate::Deflater;
 use super::extension::Agreement;
+use super::frame::PING;
+use super::inflate::Inflater;
+use crate::protocol::keepalive::Keepalive;
 use crate::{Context, Frames, Handler, Interests, MemoryCharge, Message, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +65,7 @@ struct Busy {
 impl Busy {
     fn held_bytes(&self) -> usize {
         self.unfinished.as_ref().map_or(0, |it| it.gathering.held_bytes())
-            + self.inflater.as_ref().map_or(0, |_| Inflater::SIZE)
+            + self.inflater.as_ref().map_or(0, |it| it.size())
             + self.deflater.as_ref().map_or(0, |it| it.size())
     }
 }
@@ -84,6 +86,15 @@ impl Session {
             busy.charge.set(cx.channel(), busy.held_bytes());
         }
     }
+
+    fn keep_alive(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let Some(interval) = self.options.ping_interval else { return Ok(()) };
+        let keepalive = Keepalive { interval, timeout: self.options.ping_timeout };
+        if keepalive.check(cx, &mut self.waiting_since) {
+            cx.emit(self.control_frame(PING, &[])?);
+        }
+        Ok(())
+    }
 }
 
 impl Handler for Session {
@@ -100,7 +111,7 @@ impl Handler for Session {
     }
 
     fn on_added(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.start_keepalive(cx);
+        self.options.ping_interval.inspect(|interval| cx.wake_after(*interval));
         Ok(())
     }
 

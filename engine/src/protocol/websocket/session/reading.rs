@@ -2,9 +2,9 @@
 
 use super::{Role, Session, State};
 use crate::protocol::websocket::close::{Close, Fault};
-use crate::protocol::websocket::deflate::Inflater;
 use crate::protocol::websocket::frame::*;
 use crate::protocol::websocket::gathering::Gathering;
+use crate::protocol::websocket::inflate::Inflater;
 use crate::protocol::websocket::mask;
 use crate::{Context, Frames, Message};
 
@@ -152,18 +152,16 @@ impl Session {
     }
 
     fn begin_message(&mut self, header: Header) -> Unfinished {
-        let inflater = (header.first & COMPRESSED != 0)
-            .then(|| self.busy.as_mut().and_then(|busy| busy.inflater.take()).unwrap_or_else(Inflater::take));
+        let inflater = (header.first & COMPRESSED != 0).then(|| {
+            let kept = self.busy.as_mut().and_then(|busy| busy.inflater.take());
+            kept.unwrap_or_else(|| Inflater::take(self.deflate.is_some_and(|it| it.keeps_peer_context)))
+        });
         Unfinished { gathering: Gathering::new(header, inflater), since: None }
     }
 
     fn end_message(&mut self, cx: &mut Context<'_>, mut gathering: Gathering) {
-        match gathering.inflater.take() {
-            Some(it) if self.deflate.is_some_and(|it| it.keeps_peer_context) => {
-                self.busy().inflater = Some(it)
-            }
-            Some(it) => it.give_back(),
-            None => {}
+        if let Some(kept) = gathering.inflater.take().and_then(Inflater::give_back) {
+            self.busy().inflater = Some(kept);
         }
         if !self.state.contains(State::DISCARDS) {
             cx.pass_owned(gathering.into_message());
