@@ -1,7 +1,7 @@
 //! Where to listen or connect.
 
 use std::ffi::OsStr;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -30,7 +30,12 @@ impl Address {
         if let Ok(ip) = bare.parse::<IpAddr>() {
             return Ok(Self::Ip((ip, port).into()));
         }
-        if bare.is_empty() || bare.contains(|it: char| it.is_control() || it.is_whitespace() || it == '/') {
+        // The resolver knows the interface in an IPv6 address such as `fe80::1%eth0`.
+        let zone = bare.split_once('%').filter(|(ip, _)| ip.parse::<Ipv6Addr>().is_ok()).map(|it| it.1);
+        let name = zone.unwrap_or(host);
+        if name.is_empty()
+            || name.contains(|it: char| it.is_control() || it.is_whitespace() || "/:[]".contains(it))
+        {
             return Err(invalid(format!(
                 "{host:?} is not a host; give a name, or an address such as 0.0.0.0"
             )));
@@ -120,6 +125,7 @@ impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ip(address) => address.fmt(f),
+            Self::Name(name, port) if name.contains(':') => write!(f, "[{name}]:{port}"),
             Self::Name(name, port) => write!(f, "{name}:{port}"),
             Self::Unix(path) => write!(f, "unix:{}", path.display()),
         }
