@@ -246,6 +246,20 @@ fn one_session_can_run_inside_another() {
 }
 
 #[test]
+fn handshakes_that_use_up_a_turns_share_do_not_hang_a_test_channel() {
+    let (server, client) = (server(), client().with_server_name("localhost").unwrap());
+    let mut pair = Pair { server: test_channel!(server.handler()), client: test_channel!(client.handler()) };
+    for _ in 0..20 {
+        pair.pump();
+        pair.server.channel().pipeline().add(server.handler()).unwrap();
+        pair.client.channel().pipeline().add(client.handler()).unwrap();
+    }
+    pair.client.channel().write("deep").unwrap();
+    pair.pump();
+    assert_eq!(messages(&mut pair.server), [b"deep"]);
+}
+
+#[test]
 fn a_join_sends_close_notify_only_for_one_that_came() {
     for (version, is_clean) in VERSIONS.into_iter().flat_map(|it| [(it, true), (it, false)]) {
         let [mut near, mut far] = [(); 2].map(|()| test_channel!(server().handler()));

@@ -17,7 +17,8 @@ pub(super) struct Handshake {
     has_heard_open: bool,
     /// The turn of the last step. The rest of that flight need not queue again.
     last_turn: Option<Instant>,
-    waiting: Option<(Place, PauseGuard)>,
+    /// With the turn in which it joined the queue.
+    waiting: Option<(Place, Instant, PauseGuard)>,
 }
 
 impl Handshake {
@@ -77,7 +78,7 @@ impl Tls {
         }
         let pause = cx.channel().pause_guard()?;
         let place = cx.loop_local::<Gate>().join(has_begun);
-        handshake.waiting = Some((place, pause));
+        handshake.waiting = Some((place, turn, pause));
         Self::sleep(cx, place)
     }
 
@@ -87,9 +88,12 @@ impl Tls {
     }
 
     fn wake(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let Some(&(place, _)) = self.handshake().and_then(|it| it.waiting.as_ref()) else { return Ok(()) };
+        let Some(&(place, joined, _)) = self.handshake().and_then(|it| it.waiting.as_ref()) else {
+            return Ok(());
+        };
         let turn = cx.now();
-        if !cx.loop_local::<Gate>().has_time(turn) {
+        // Only a test channel wakes it with the clock unmoved, and there no later turn would ever come.
+        if !cx.loop_local::<Gate>().has_time(turn) && turn != joined {
             return Self::sleep(cx, place);
         }
         self.leave_queue(cx);
