@@ -26,6 +26,22 @@ pub(crate) unsafe fn unmap(start: NonNull<u8>, len: usize) {
     }
 }
 
+/// Has AddressSanitizer report any use of `len` bytes, or allows that again.
+#[cfg(feature = "asan")]
+pub(crate) fn set_poisoned(start: NonNull<u8>, len: usize, is_poisoned: bool) {
+    // SAFETY: these change only the sanitizer's own records.
+    unsafe extern "C" {
+        safe fn __asan_poison_memory_region(start: NonNull<u8>, len: usize);
+        safe fn __asan_unpoison_memory_region(start: NonNull<u8>, len: usize);
+    }
+    let mark = if is_poisoned { __asan_poison_memory_region } else { __asan_unpoison_memory_region };
+    mark(start, len);
+}
+
+#[cfg(not(feature = "asan"))]
+#[inline(always)]
+pub(crate) fn set_poisoned(_: NonNull<u8>, _: usize, _: bool) {}
+
 /// Asks glibc to return the free pages in the middle of its heaps, which it otherwise keeps.
 pub(crate) fn trim_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

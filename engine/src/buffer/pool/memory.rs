@@ -93,10 +93,17 @@ impl Memory {
     pub(in crate::buffer) fn size(&self) -> usize {
         self.class.size()
     }
+
+    /// Cached memory is never freed, so a sanitizer would not notice its use otherwise.
+    #[inline(always)]
+    pub(super) fn set_cached(&self, is_cached: bool) {
+        memory::set_poisoned(self.start, PREFIX + self.size(), is_cached);
+    }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        self.set_cached(false);
         let layout = self.class.layout();
         // SAFETY: this mirrors `allocate`, and the only owner is going away.
         unsafe {

@@ -65,16 +65,18 @@ fn remove_local(select: fn(&mut Shelves) -> Vec<Memory>) -> Vec<Memory> {
 #[inline]
 pub(super) fn take(size: usize) -> Option<Memory> {
     let class = Class::fitting(size)?;
-    Local::with(|local| local.map(|local| local.take(class))).unwrap_or_else(|| {
+    let memory = Local::with(|local| local.map(|local| local.take(class))).unwrap_or_else(|| {
         Local::open();
         Shared::get().take(class, 0, drop)
-    })
+    });
+    memory.inspect(|it| it.set_cached(false))
 }
 
 /// Never opens a cache: a C thread's last destructors run too late to have one closed again.
 #[inline]
 pub(super) fn give(memory: Memory) {
     if memory.process.is_current() {
+        memory.set_cached(true);
         Local::with(|local| match local {
             Some(local) => local.give(memory),
             None => Shared::get().give([memory]),
