@@ -59,7 +59,7 @@ fn each_refusal_names_its_cause_and_shows_no_key() {
     let (chain, key) = (text_of("server.pem"), text_of("server-key.pem"));
     let secret = key.lines().nth(1).unwrap();
     let with_key = |key: &str| Certificate::new(&*chain, key);
-    let cases: [(Certificate, &[&str]); 9] = [
+    let cases: [(Certificate, &[&str]); _] = [
         (
             Certificate::new(data("server.pem"), data("client-key.pem")),
             &["client-key.pem", "not match", "localhost"],
