@@ -232,10 +232,14 @@ fn options_are_set_and_read_by_name() {
 
 #[test]
 fn addresses_print_as_they_parse_and_bad_ones_are_refused() {
-    for text in ["127.0.0.1:80", "[::1]:0", "localhost:65535", "unix:/run/a.sock", "unix:@name"] {
+    for text in
+        ["127.0.0.1:80", "[::1]:0", "[fe80::1%lo]:1", "localhost:65535", "unix:/run/a.sock", "unix:@name"]
+    {
         assert_eq!(text.parse::<Address>().unwrap().to_string(), text);
     }
-    for text in ["", "localhost", ":80", "::1:80", "localhost:65536", "a b:1", "unix:", "unix:a\0b"] {
+    for text in
+        ["", "localhost", ":80", "::1:80", "localhost:65536", "a b:1", "[::g]:1", "unix:", "unix:a\0b"]
+    {
         assert_eq!(kind(text.parse::<Address>()), ErrorKind::InvalidArgument, "{text:?}");
     }
     assert_fails(Address::unix("x".repeat(108)), ErrorKind::InvalidArgument, &["107"]);
