@@ -8,6 +8,7 @@ mod common;
 mod connect;
 mod connector;
 mod draining;
+mod ebb;
 mod entries;
 mod event_loop;
 mod hooks;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use mio::{Events, Poll, Token, Waker};
 use slab::Slab;
 
+use super::ebb::Ebb;
 use super::entries::Entry;
 use super::stream;
 use super::tasks::{LoopTimer, Task};
@@ -17,7 +18,7 @@ use super::{Common, EventLoop, Stop};
 use crate::channel::{Readiness, TimerQueue, Workspace};
 use crate::log::{self, Level, LoopId};
 use crate::pipeline::blocking::InLoop;
-use crate::{Error, Result, buffer};
+use crate::{Error, Result, buffer, sys};
 
 const WAKER: Token = Token(usize::MAX);
 const EVENTS_PER_POLL: usize = 1024;
@@ -25,7 +26,7 @@ const EVENTS_PER_POLL: usize = 1024;
 /// How often mail that answers mail, from channel to channel, is followed within one turn.
 const MAIL_ROUNDS: usize = 4;
 
-const TRIM_POOL_EVERY: Duration = Duration::from_secs(1);
+const TRIM_EVERY: Duration = Duration::from_secs(1);
 
 /// A slot may be visited for no reason, after it has changed hands. Every entry puts up with that.
 pub(crate) struct Reactor {
@@ -42,6 +43,7 @@ pub(crate) struct Reactor {
     pub(super) unfinished: Vec<usize>,
     pub(super) enforce_budget_past: usize,
     trim_at: Option<Instant>,
+    ebb: Ebb,
     summarize_at: Option<Instant>,
     pub(super) stop: Option<Stop>,
     /// A loop that only accepts ends with its listener.
@@ -78,6 +80,7 @@ impl Reactor {
             unfinished: Vec::new(),
             enforce_budget_past: 0,
             trim_at: None,
+            ebb: Ebb::default(),
             summarize_at: None,
             stop: None,
             only_accepts,
@@ -193,7 +196,7 @@ impl Reactor {
         }
         self.common.budget.enforce_past(0);
         self.enforce_budget_past = 0;
-        self.trim_pool();
+        self.trim_memory();
         self.summarize_log();
         self.advance_stop();
     }
@@ -258,11 +261,19 @@ impl Reactor {
         }
     }
 
-    fn trim_pool(&mut self) {
-        let now = self.workspace.clock.now;
-        if self.trim_at.is_none_or(|at| at <= now) {
-            let is_cached = if self.trim_at.is_some() { buffer::trim_idle() } else { buffer::has_cached() };
-            self.trim_at = is_cached.then(|| now + TRIM_POOL_EVERY);
+    fn trim_memory(&mut self) {
+        let (now, has_ebbed) = (self.workspace.clock.now, self.ebb.has_fallen_to(self.entries.len()));
+        match self.trim_at {
+            None => self.trim_at = (has_ebbed || buffer::has_cached()).then(|| now + TRIM_EVERY),
+            Some(at) if at <= now => {
+                self.trim_at = buffer::trim_idle().then(|| now + TRIM_EVERY);
+                if has_ebbed {
+                    self.entries.shrink_to_fit();
+                    self.ebb.note_trim(self.entries.len());
+                    sys::memory::trim_heap();
+                }
+            }
+            Some(_) => {}
         }
     }
 

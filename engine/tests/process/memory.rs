@@ -86,6 +86,34 @@ fn timers_and_memory_return_after_many_connections_with_long_timers() {
 }
 
 #[test]
+fn memory_returns_when_many_connections_have_gone() {
+    const CLIENTS: u64 = 2000;
+    let _alone = alone();
+    allow_descriptors(4096);
+    let engine = Engine::start(on_caller()).unwrap();
+    let name = format!("ferrule-{}-ebb", std::process::id());
+    let setup = |pipeline: &Pipeline| {
+        let session = vec![1u8; 16 * KIB];
+        add!(pipeline, on_message(move |cx, _| cx.write(&session[..])))
+    };
+    engine.listen(Address::unix(format!("@{name}")).unwrap(), setup).unwrap();
+    let address = SocketAddr::from_abstract_name(name).unwrap();
+    let connect = |index| {
+        let client = UnixStream::connect_addr(&address).unwrap();
+        turn_until(&engine, "it had opened", || engine.stats().open_channels > index);
+        client
+    };
+    trim_pool();
+    let (heap, resident) = (heap_bytes(), resident_bytes());
+    // The newest stays, so that the free memory is not at the heap's end.
+    let newest = (0..CLIENTS).map(connect).collect::<Vec<_>>().pop();
+    turn_until(&engine, "the pages were back", || resident_bytes() < resident + 8 * MIB);
+    drop(newest);
+    // The table of handles keeps a slot for each, with its generation.
+    turn_until(&engine, "the loop's table had shrunk", || heap_bytes() - heap < 48 * CLIENTS as isize);
+}
+
+#[test]
 fn cancelled_timers_do_not_pile_up() {
     let _alone = alone();
     let server = Server::with(on_caller(), Default::default(), no_handlers);
