@@ -13,6 +13,7 @@ include bindings/cpp/cpp.mk
 include python/python.mk
 include packaging/packaging.mk
 include conformance/conformance.mk
+include limits/limits.mk
 include fuzz/fuzz.mk
 include examples/gateway/gateway.mk
 include bench/bench.mk

@@ -5,7 +5,13 @@ use super::*;
 #[test]
 fn a_pipeline_takes_128_handlers_and_still_carries_a_message() {
     let mut test = TestChannel::new(no_handlers).unwrap();
-    let (pipeline, relay) = (test.channel().pipeline(), || on_message(|cx, it| Ok(cx.pass(it))));
+    let pipeline = test.channel().pipeline();
+    let relay = || {
+        on_message(|cx, message| {
+            cx.pass(message);
+            Ok(())
+        })
+    };
     (1..128).for_each(|_| _ = pipeline.add(relay()).unwrap());
     pipeline.add_named("last", relay()).unwrap();
     assert_fails(pipeline.add(relay()), ErrorKind::Capacity, &["128 handlers"]);
