@@ -18,6 +18,7 @@ include fuzz/fuzz.mk
 include examples/gateway/gateway.mk
 include bench/bench.mk
 include bench/overload.mk
+include soak/soak.mk
 
 demo: all
 	$(VENV)/bin/python examples/python/demo.py build/examples/c/frame_ack
