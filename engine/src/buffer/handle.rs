@@ -1,15 +1,12 @@
 //! Buffers as checked numbers, for C.
 
 use std::ops::RangeBounds;
-use std::sync::Arc;
 
 use super::AnyBuffer;
 use crate::Result;
-use crate::handles::HandleTable;
-use crate::sync::Mutex;
+use crate::handles::LockingTable;
 
-// A lock for each handle, so that the table's is held only for the look-up.
-static BUFFERS: HandleTable<Arc<Mutex<AnyBuffer>>> = HandleTable::new("buffer");
+static BUFFERS: LockingTable<AnyBuffer> = LockingTable::new("buffer");
 
 /// One reference to a buffer, usable from any thread and released once. After that, every call with
 /// it gives an `InvalidHandle` error.
@@ -20,7 +17,7 @@ pub struct BufferHandle(u64);
 impl BufferHandle {
     /// A handle that owns `buffer`.
     pub fn new(buffer: impl Into<AnyBuffer>) -> Self {
-        Self(BUFFERS.insert(Arc::new(Mutex::new(buffer.into()))))
+        Self(BUFFERS.insert(buffer.into()))
     }
 
     /// The handle with this number. Any number is safe: it is checked at each use.
@@ -33,10 +30,10 @@ impl BufferHandle {
         self.0
     }
 
-    /// Runs `operation` on the buffer under this handle's own lock, so it must not use the handle or
+    /// Runs `operation` on the buffer under this handle's own lock, so it must not use a handle or
     /// run user code. New references come from the calls below, which record their site outside the lock.
     pub fn with<R>(self, operation: impl FnOnce(&mut AnyBuffer) -> Result<R>) -> Result<R> {
-        operation(&mut BUFFERS.get(self.0)?.lock())
+        BUFFERS.with(self.0, operation)?
     }
 
     /// An untracked duplicate, to use with no lock held for the length of a call, as a write does.
@@ -49,7 +46,7 @@ impl BufferHandle {
         self.snapshot().map(Self::tracked)
     }
 
-    /// Ends the handle. An operation that another thread has begun with it still completes.
+    /// Ends the handle, after any operation that another thread has begun with it.
     pub fn release(self) -> Result<()> {
         BUFFERS.remove(self.0).map(drop)
     }

@@ -1,9 +1,12 @@
 //! Handles as plain numbers, for languages that cannot be trusted to hold a pointer.
 
+mod locking;
+
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 
+pub(crate) use self::locking::LockingTable;
 use crate::sys::fork::{self, PerProcess, Process};
 use crate::{Error, ErrorKind, Result};
 
@@ -45,7 +48,7 @@ impl<T: Send + Sync + 'static> HandleTable<T> {
 
     /// Runs `visit` on the value, under the table's lock.
     pub fn with<R>(&self, handle: u64, visit: impl FnOnce(&T) -> R) -> Result<R> {
-        self.read().get(self.key(handle)?).map(visit).ok_or_else(|| self.stale())
+        self.read().get(self.key(handle)?).map(visit).ok_or_else(|| stale(self.noun))
     }
 
     /// A clone of the value.
@@ -58,7 +61,7 @@ impl<T: Send + Sync + 'static> HandleTable<T> {
 
     /// Takes the value out, which ends the handle.
     pub fn remove(&self, handle: u64) -> Result<T> {
-        self.write().remove(self.key(handle)?).ok_or_else(|| self.stale())
+        self.write().remove(self.key(handle)?).ok_or_else(|| stale(self.noun))
     }
 
     /// What `pick` makes of each value, under the table's lock.
@@ -67,18 +70,7 @@ impl<T: Send + Sync + 'static> HandleTable<T> {
     }
 
     fn key(&self, handle: u64) -> Result<DefaultKey> {
-        // Live generations are odd, and `from_ffi` would round an even one up to the next.
-        if handle >> 32 & 1 == 0 {
-            return Err(self.stale());
-        }
-        if handle & PROCESS_MASK != process_bits() {
-            return Err(if process_bits() == 0 { self.stale() } else { fork::inherited() });
-        }
-        Ok(KeyData::from_ffi(handle & !PROCESS_MASK).into())
-    }
-
-    fn stale(&self) -> Error {
-        Error::new(ErrorKind::InvalidHandle, format!("this {} handle was released or never valid", self.noun))
+        ensure_ours(self.noun, handle).map(|()| KeyData::from_ffi(handle & !PROCESS_MASK).into())
     }
 
     fn read(&self) -> RwLockReadGuard<'static, Slots<T>> {
@@ -88,6 +80,23 @@ impl<T: Send + Sync + 'static> HandleTable<T> {
     fn write(&self) -> RwLockWriteGuard<'static, Slots<T>> {
         self.slots.get().write().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+#[inline]
+fn ensure_ours(noun: &str, handle: u64) -> Result<()> {
+    // Live generations are odd, and slotmap would round an even one up to the next.
+    if handle >> 32 & 1 == 0 {
+        return Err(stale(noun));
+    }
+    if handle & PROCESS_MASK != process_bits() {
+        return Err(if process_bits() == 0 { stale(noun) } else { fork::inherited() });
+    }
+    Ok(())
+}
+
+#[cold]
+fn stale(noun: &str) -> Error {
+    Error::new(ErrorKind::InvalidHandle, format!("this {noun} handle was released or never valid"))
 }
 
 fn process_bits() -> u64 {

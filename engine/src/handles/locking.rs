@@ -1,0 +1,141 @@
+//! A table of handles in which each value has a lock of its own.
+
+use std::sync::OnceLock;
+
+use super::{INDEX_BITS, PROCESS_MASK, ensure_ours, process_bits, stale};
+use crate::Result;
+use crate::sync::{Mutex, MutexGuard};
+use crate::sys::fork::PerProcess;
+
+/// Like [`HandleTable`](super::HandleTable), for values that change often. Slots never move, so using a value
+/// takes only its own lock, and threads that use different ones do not meet.
+pub(crate) struct LockingTable<T> {
+    noun: &'static str,
+    slots: PerProcess<Slots<T>>,
+}
+
+type Chunk<T> = OnceLock<Box<[Mutex<Slot<T>>]>>;
+
+struct Slots<T> {
+    /// Chunk `n` has the indexes from 2^n up to the next power. No slot has the index 0.
+    chunks: [Chunk<T>; INDEX_BITS as usize],
+    vacancies: Mutex<Vacancies>,
+}
+
+struct Slot<T> {
+    /// Odd while the slot has a value.
+    generation: u32,
+    /// Boxed, so that the slots that a burst leaves behind are small.
+    value: Option<Box<T>>,
+}
+
+#[derive(Default)]
+struct Vacancies {
+    indexes: Vec<u32>,
+    highest_used: u32,
+}
+
+impl<T> Default for Slots<T> {
+    fn default() -> Self {
+        Self { chunks: Default::default(), vacancies: Mutex::new(Vacancies::default()) }
+    }
+}
+
+impl<T: Send + 'static> LockingTable<T> {
+    pub(crate) const fn new(noun: &'static str) -> Self {
+        Self { noun, slots: PerProcess::new() }
+    }
+
+    /// # Panics
+    /// If the table already holds 2^27 values.
+    pub(crate) fn insert(&self, value: T) -> u64 {
+        let (index, value) = (self.take_vacancy(), Box::new(value));
+        let (chunk, offset) = place_of(index);
+        let empty_slots =
+            || (0..1 << chunk).map(|_| Mutex::new(Slot { generation: 0, value: None })).collect();
+        let mut slot = self.slots.get().chunks[chunk].get_or_init(empty_slots)[offset].lock();
+        *slot = Slot { generation: slot.generation + 1, value: Some(value) };
+        u64::from(slot.generation) << 32 | process_bits() | u64::from(index)
+    }
+
+    /// Runs `visit` under the value's lock, so it must not use this table.
+    #[inline]
+    pub(crate) fn with<R>(&self, handle: u64, visit: impl FnOnce(&mut T) -> R) -> Result<R> {
+        self.lock(handle)?.value.as_deref_mut().map(visit).ok_or_else(|| stale(self.noun))
+    }
+
+    /// Takes the value out once no thread is visiting it, which ends the handle.
+    pub(crate) fn remove(&self, handle: u64) -> Result<Box<T>> {
+        let mut slot = self.lock(handle)?;
+        slot.generation = slot.generation.wrapping_add(1);
+        let (value, is_worn_out) = (slot.value.take(), slot.generation == 0);
+        drop(slot);
+        if !is_worn_out {
+            self.slots.get().vacancies.lock().indexes.push(index_of(handle));
+        }
+        value.ok_or_else(|| stale(self.noun))
+    }
+
+    fn take_vacancy(&self) -> u32 {
+        let mut vacancies = self.slots.get().vacancies.lock();
+        vacancies.indexes.pop().unwrap_or_else(|| {
+            assert!(vacancies.highest_used < (1 << INDEX_BITS) - 1, "too many {} handles", self.noun);
+            vacancies.highest_used += 1;
+            vacancies.highest_used
+        })
+    }
+
+    #[inline]
+    fn lock(&self, handle: u64) -> Result<MutexGuard<'static, Slot<T>>> {
+        ensure_ours(self.noun, handle)?;
+        let index = Some(index_of(handle)).filter(|it| *it != 0);
+        let find =
+            |(chunk, offset): (usize, usize)| Some(self.slots.get().chunks[chunk].get()?[offset].lock());
+        let slot = index.map(place_of).and_then(find);
+        slot.filter(|it| u64::from(it.generation) == handle >> 32).ok_or_else(|| stale(self.noun))
+    }
+}
+
+fn index_of(handle: u64) -> u32 {
+    (handle & !PROCESS_MASK) as u32
+}
+
+/// The chunk that has the index, and where.
+fn place_of(index: u32) -> (usize, usize) {
+    let chunk = index.ilog2();
+    (chunk as usize, (index - (1 << chunk)) as usize)
+}
+
+#[cfg(all(test, not(feature = "loom")))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_handles_that_were_given_out_reach_a_value() {
+        let table = LockingTable::new("number");
+        let handles: Vec<u64> = (0..100).map(|number| table.insert(number)).collect();
+        assert_eq!(*table.remove(handles[7]).unwrap(), 7);
+        let successor = table.insert(7);
+        assert_eq!(index_of(successor), index_of(handles[7]));
+
+        for generation in 0..5 {
+            for index in (0..300).chain([(1 << INDEX_BITS) - 1]) {
+                let handle = generation << 32 | process_bits() | index;
+                let given = handles.iter().position(|it| *it == handle).filter(|it| *it != 7);
+                let expected = if handle == successor { Some(7) } else { given };
+                assert_eq!(table.with(handle, |number| *number).ok(), expected);
+                assert_eq!(table.remove(handle).ok().map(|it| *it), expected);
+            }
+        }
+    }
+
+    #[test]
+    fn a_slot_is_retired_before_its_generations_repeat() {
+        let table = LockingTable::new("number");
+        let first = table.insert(1);
+        table.lock(first).unwrap().generation = u32::MAX;
+        table.remove(first | u64::from(u32::MAX) << 32).unwrap();
+        table.insert(2);
+        assert!(table.with(first, |_| ()).is_err());
+    }
+}
