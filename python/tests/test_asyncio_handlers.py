@@ -214,6 +214,25 @@ async def test_a_replaced_handlers_queue_goes_to_its_successor():
 
 
 @on_both_loops
+async def test_long_messages_keep_their_order_and_their_type_through_a_replacement():
+    lines = [f"{number}é" * (2000 if number % 3 else 1) for number in range(60)]
+    seen = []
+
+    async def note(ctx, line):
+        await asyncio.sleep(0)
+        seen.append(line)
+        if len(seen) == 5:
+            ctx.pipeline.replace(ctx.name, Awaits(note))
+
+    request = "".join(f"{line}\n" for line in lines).encode()
+    await exchange(request, codecs.Text, lambda: Awaits(note))
+    assert seen == lines
+    seen.clear()
+    await exchange(request, lambda: Awaits(note))
+    assert seen == request.splitlines()
+
+
+@on_both_loops
 async def test_an_async_handler_passes_messages_on_and_can_have_buffers():
     class Upper(ferrule.Handler):
         wants_buffer = True

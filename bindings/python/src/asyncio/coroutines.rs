@@ -1,5 +1,6 @@
 //! Queues the events of a handler's `async def` callbacks for the task that awaits them.
 
+use std::slice;
 use std::sync::Arc;
 
 use ferrule::{Message, MessageKind, MessageQueue, OwnedMessage, Payload};
@@ -18,6 +19,17 @@ use crate::held::Held;
 use crate::interpreter::in_python;
 use crate::message::{Outgoing, incoming, to_object};
 use crate::running::{Thread, Turn};
+
+/// From this size on a message waits in the pool. As Python objects, a turn's messages would all be made and
+/// then all be freed, and malloc would get fresh pages from the kernel for each.
+const POOLED_FROM: usize = 4096;
+
+/// A callback that is due.
+enum Call {
+    Ready(Event, Option<Py<PyAny>>),
+    /// `on_message`, with bytes or text that is converted when its turn comes.
+    Pooled(Box<OwnedMessage>),
+}
 
 /// The pipeline's side.
 pub struct Coroutines {
@@ -57,25 +69,30 @@ impl Coroutines {
     ) -> ferrule::Result<()> {
         let (is_binary, bytes) = (message.kind() == MessageKind::Binary, message.bytes());
         let wants_buffer = self.callbacks.get().wants_buffer;
+        let is_large = bytes.len() >= POOLED_FROM && message.object().is_none();
         // The path of nearly every message: `bytes`, on a loop that is attached already.
         if is_binary
             && !wants_buffer
+            && !is_large
             && Thread::current().turn.get() == Turn::Attached
             && let Some((queue, _)) = &self.worker
         {
             // SAFETY: the loop is attached for the whole turn.
             let py = unsafe { Python::assume_attached() };
-            let item = (Event::Message, Some(PyBytes::new(py, bytes).into_any().unbind()));
+            let item = Call::Ready(Event::Message, Some(PyBytes::new(py, bytes).into_any().unbind()));
             let must_wake = queue.get().queue.push(item, bytes.len());
             return if must_wake { in_python(|py| self.start_task(py, cx)) } else { Ok(()) };
         }
         in_python(|py| {
-            let argument = match is_binary && wants_buffer {
-                true => Bound::new(py, Buffer::from(message.to_buffer()))?.into_any(),
-                false => incoming(py, message)?,
+            let ready = |argument: Bound<'_, PyAny>| Call::Ready(Event::Message, Some(argument.unbind()));
+            let item = if is_binary && wants_buffer {
+                ready(Bound::new(py, Buffer::from(message.to_buffer()))?.into_any())
+            } else if is_large {
+                Call::Pooled(Box::new(OwnedMessage::join(slice::from_ref(message))))
+            } else {
+                ready(incoming(py, message)?)
             };
-            let queue = &self.worker(py, cx)?.0.get().queue;
-            let must_wake = queue.push((Event::Message, Some(argument.unbind())), queued_size(message));
+            let must_wake = self.worker(py, cx)?.0.get().queue.push(item, queued_size(message));
             if must_wake { self.start_task(py, cx) } else { Ok(()) }
         })
     }
@@ -87,7 +104,8 @@ impl Coroutines {
         event: Event,
         argument: Option<Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        let must_wake = self.worker(py, cx)?.0.get().queue.push_event((event, argument.map(Bound::unbind)));
+        let item = Call::Ready(event, argument.map(Bound::unbind));
+        let must_wake = self.worker(py, cx)?.0.get().queue.push_event(item);
         if must_wake { self.start_task(py, cx) } else { Ok(()) }
     }
 
@@ -98,12 +116,15 @@ impl Coroutines {
     pub fn give_back(&self) -> Vec<OwnedMessage> {
         let Some((queue, _)) = &self.worker else { return Vec::new() };
         let convert = |py: Python<'_>| {
-            let messages = queue.get().queue.take_messages().into_iter().filter_map(|(_, message)| message);
             let keep = |message: &Bound<'_, PyAny>| match Outgoing::passed(message) {
                 Ok(outgoing) => outgoing.with_parts(OwnedMessage::join),
                 Err(_) => OwnedMessage::Object(to_object(message)),
             };
-            Ok(messages.map(|message| keep(message.bind(py))).collect())
+            let messages = queue.get().queue.take_messages().into_iter().filter_map(|item| match item {
+                Call::Ready(_, message) => message.map(|it| keep(it.bind(py))),
+                Call::Pooled(message) => Some(*message),
+            });
+            Ok(messages.collect())
         };
         in_python(convert).unwrap_or_default()
     }
@@ -146,7 +167,7 @@ impl Drop for Coroutines {
 /// The task's side.
 #[pyclass(frozen, immutable_type, module = "ferrule._native")]
 pub struct CoroutineQueue {
-    queue: MessageQueue<(Event, Option<Py<PyAny>>)>,
+    queue: MessageQueue<Call>,
     handler: Py<PyAny>,
     callbacks: Py<Callbacks>,
     #[pyo3(get)]
@@ -160,7 +181,13 @@ impl CoroutineQueue {
     }
 
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let Some((event, argument)) = self.queue.pop() else { return Ok(None) };
+        let (event, argument) = match self.queue.pop() {
+            None => return Ok(None),
+            Some(Call::Ready(event, argument)) => (event, argument),
+            Some(Call::Pooled(message)) => {
+                (Event::Message, Some(incoming(py, &message.as_message())?.unbind()))
+            }
+        };
         let (handler, context) = (self.handler.bind(py), self.context.bind(py).as_any());
         let method = self.callbacks.get().method(event).expect("only overridden events are queued");
         let coroutine = match argument {
