@@ -79,7 +79,7 @@ void publish_to_broker(const Engine &engine) {
     mqtt::Client client(engine, upstream("mqtt://"));
     client.ready().wait();
     for (size_t count = 0; (count = next_batch(count));) {
-        for (size_t left = count; left; left--) client.send({topic, payload, qos});
+        for (size_t left = count; left; left--) client.send_untracked({topic, payload, qos});
         client.send({topic, "", 1}).wait();
     }
 }

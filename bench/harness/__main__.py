@@ -3,6 +3,7 @@
 import argparse
 import fnmatch
 import shlex
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -81,8 +82,11 @@ def plan(arguments: argparse.Namespace, skipped: dict[str, str]) -> Iterator[tup
 
 def run(arguments: argparse.Namespace) -> None:
     allow_many_sockets()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))  # so that the programs end too
     results, started = Results.load(arguments.results), time.monotonic()
-    results.setting = machine.describe(arguments.seconds, arguments.rounds)
+    results.setting = machine.describe(
+        arguments.seconds, arguments.rounds, [it.name for it in arguments.also]
+    )
     skipped: dict[str, str] = {}
     failed = []
     for workload, programs in plan(arguments, skipped):

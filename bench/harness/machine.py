@@ -5,7 +5,7 @@ import importlib.metadata
 import platform
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench.harness.processes import CPUS
@@ -33,7 +33,8 @@ def peer_versions() -> Iterator[str]:
             yield f"{package.replace('redis', 'redis-py')} {importlib.metadata.version(package)}"
 
 
-def describe(seconds: float, rounds: int) -> str:
+def describe(seconds: float, rounds: int, other_peers: Sequence[str]) -> str:
+    peers = [*peer_versions(), *(f"{it} (added with `--also`)" for it in other_peers)]
     processor = Path("/proc/cpuinfo").read_text()
     model = re.search(r"model name\s*: (.*)", processor)
     kind = "virtual machine" if " hypervisor" in processor else "machine"
@@ -41,5 +42,5 @@ def describe(seconds: float, rounds: int) -> str:
     return (
         f"Measured on a {len(CPUS)}-core {model[1] if model else platform.machine()} {kind} under Linux "
         f"{kernel}, with Python {platform.python_version()}. A time is the median of {rounds} rounds of "
-        f"{seconds} s. The peers are {', '.join(peer_versions())}."
+        f"{seconds} s. The peers are {', '.join(peers)}."
     )

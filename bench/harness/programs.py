@@ -96,7 +96,7 @@ PROGRAMS = [
     built("hiredis", "native", "peers/hiredis", "redis-publish", "the Debian package libhiredis-dev"),
     python_peer("uvloop", "uvloop_servers", f"{HANDLERS} tls offload file"),
     python_peer("uvloop", "uvloop_requests", "requests"),
-    python_peer("streams", "uvloop_streams", "frames lines"),
+    python_peer("streams", "uvloop_streams", "echo frames lines"),
     python_peer("httptools", "httptools_peer", "http post http-client", "httptools"),
     python_peer("picows", "picows_peer", "ws wss fanout", "picows"),
     python_peer("websockets", "websockets_peer", "deflate", "websockets"),

@@ -13,7 +13,7 @@ MICROSECONDS_FROM = 10_000
 
 def rounded(value: float) -> str:
     """To three digits, of which the last is noise."""
-    return f"{value:.1f}" if value < 10 else f"{float(f'{value:.3g}'):,.0f}"
+    return f"{value:.1f}" if value < 100 else f"{float(f'{value:.3g}'):,.0f}"
 
 
 def ratio(value: float) -> str:

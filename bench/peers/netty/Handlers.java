@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.util.concurrent.*;
 
 /** Handlers that use void promises, flush once for a read, and encode replies themselves. */
+@SuppressWarnings("deprecation")
 class Handlers {
     static final ByteBuf TICK = constant("\0\0\0\4tick"), HELLO = constant("Hello, World!");
 

@@ -14,6 +14,7 @@ import java.io.File;
 import java.net.InetSocketAddress;
 
 /** The pipeline of each scenario. */
+@SuppressWarnings("deprecation")
 class Servers {
     static final EventExecutorGroup WORKERS = new DefaultEventExecutorGroup(Peer.number("BENCH_WORKERS"));
     static SslContext tls;

@@ -40,11 +40,12 @@ class Stream(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self.loop = asyncio.get_running_loop()
 
     def write_soon(self, data: bytes) -> None:
         if self.unsent is None:
             self.unsent = []
-            asyncio.get_running_loop().call_soon(self.flush)
+            self.loop.call_soon(self.flush)
         self.unsent.append(data)
 
     def flush(self) -> None:

@@ -40,7 +40,6 @@ class Client(Stream):
         self.on_body = self.body.append
         self.parser = httptools.HttpResponseParser(self)
         self.open: collections.deque[asyncio.Future[bytes]] = collections.deque()
-        self.loop = asyncio.get_running_loop()
 
     def post(self, body: bytes) -> asyncio.Future[bytes]:
         self.open.append(self.loop.create_future())

@@ -17,12 +17,16 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
         while settings.SCENARIO == "frames":
             reply = (await reader.readexactly(LENGTH.unpack(await reader.readexactly(4))[0]))[:8]
             gathering.write_soon(LENGTH.pack(len(reply)) + reply)
-        while True:
+        while settings.SCENARIO == "lines":
             gathering.write_soon((await reader.readuntil())[:-1].removesuffix(b"\r") + b"\n")
+        while data := await reader.read(1 << 20):
+            writer.write(data)
 
 
 async def main() -> None:
-    server = await asyncio.start_server(serve, sock=listening_socket(), backlog=socket.SOMAXCONN)
+    server = await asyncio.start_server(
+        serve, sock=listening_socket(), backlog=socket.SOMAXCONN, limit=1 << 20
+    )
     await server.serve_forever()
 
 

@@ -1,9 +1,39 @@
-//! Codecs that search with memchr, which makes them faster than tokio-util's own for lines and delimiters.
+//! Codecs without options, which are faster than tokio-util's own.
 
 use std::io;
 
-use bytes::{BufMut, BytesMut};
+use bytes::{Buf, BytesMut};
 use tokio_util::codec::{Decoder, Encoder};
+
+pub struct LengthPrefixed;
+
+impl Decoder for LengthPrefixed {
+    type Item = BytesMut;
+    type Error = io::Error;
+
+    #[inline(always)]
+    fn decode(&mut self, input: &mut BytesMut) -> io::Result<Option<BytesMut>> {
+        let Some(prefix) = input.first_chunk() else { return Ok(None) };
+        let length = u32::from_be_bytes(*prefix) as usize;
+        if input.len() < 4 + length {
+            input.reserve(4 + length - input.len());
+            return Ok(None);
+        }
+        input.advance(4);
+        Ok(Some(input.split_to(length)))
+    }
+}
+
+impl<T: AsRef<[u8]>> Encoder<T> for LengthPrefixed {
+    type Error = io::Error;
+
+    #[inline(always)]
+    fn encode(&mut self, frame: T, output: &mut BytesMut) -> io::Result<()> {
+        output.extend_from_slice(&(frame.as_ref().len() as u32).to_be_bytes());
+        output.extend_from_slice(frame.as_ref());
+        Ok(())
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Cut {
@@ -34,6 +64,7 @@ impl Decoder for Cutter {
     type Item = BytesMut;
     type Error = io::Error;
 
+    #[inline(always)]
     fn decode(&mut self, input: &mut BytesMut) -> io::Result<Option<BytesMut>> {
         if let Cut::Fixed(size) = self.cut {
             return Ok((input.len() >= size).then(|| input.split_to(size)));
@@ -54,10 +85,11 @@ impl Decoder for Cutter {
 impl Encoder<BytesMut> for Cut {
     type Error = io::Error;
 
+    #[inline(always)]
     fn encode(&mut self, message: BytesMut, output: &mut BytesMut) -> io::Result<()> {
         output.extend_from_slice(&message);
         if !matches!(self, Cut::Fixed(_)) {
-            output.put_u8(self.ending());
+            output.extend_from_slice(&[self.ending()]);
         }
         Ok(())
     }

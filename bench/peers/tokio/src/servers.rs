@@ -15,10 +15,10 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep};
-use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
+use tokio_util::codec::{FramedRead, FramedWrite};
 use tokio_util::time::DelayQueue;
 
-use crate::codecs::{Cut, Cutter};
+use crate::codecs::{Cut, Cutter, LengthPrefixed};
 use crate::number;
 
 /// Asks the producer's thread to write a payload to a connection.
@@ -67,8 +67,8 @@ async fn answer_frames(
     orders: mpsc::Sender<Order>,
 ) -> io::Result<()> {
     let round = number("BENCH_DEPTH") * (number("BENCH_SIZE") + 4);
-    let frames = FramedRead::with_capacity(input, LengthDelimitedCodec::new(), round.clamp(1024, READ_SIZE));
-    let mut replies = FramedWrite::new(output, LengthDelimitedCodec::new());
+    let frames = FramedRead::with_capacity(input, LengthPrefixed, (2 * round).clamp(1024, READ_SIZE));
+    let mut replies = FramedWrite::new(output, LengthPrefixed);
     replies.set_backpressure_boundary(READ_SIZE);
     match scenario {
         "frames" => frames.map_ok(ack).forward(replies).await,
@@ -83,15 +83,15 @@ async fn answer_frames(
     }
 }
 
-fn ack(mut frame: BytesMut) -> Bytes {
+fn ack(mut frame: BytesMut) -> BytesMut {
     frame.truncate(8);
-    frame.freeze()
+    frame
 }
 
 trait Frames: Stream<Item = io::Result<BytesMut>> + Unpin {}
 impl<T: Stream<Item = io::Result<BytesMut>> + Unpin> Frames for T {}
 
-fn with_deadline(mut frames: impl Frames) -> impl Stream<Item = io::Result<Bytes>> {
+fn with_deadline(mut frames: impl Frames) -> impl Stream<Item = io::Result<BytesMut>> {
     const PATIENCE: Duration = Duration::from_secs(60);
     let mut deadline = Box::pin(sleep(PATIENCE));
     stream::poll_fn(move |cx| match frames.poll_next_unpin(cx) {
