@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import sysconfig
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -101,6 +102,9 @@ BUSY_DAEMONS = {
     "size": "ferrule.Buffer(capacity=Slow())",
     "path": "engine.connect_unix(Slow())",
 }
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    # That interpreter can hang by itself at exit: it hands its lock for classes to a daemon thread that it stops.
+    del BUSY_DAEMONS["class"]
 
 
 @pytest.mark.parametrize("call", BUSY_DAEMONS)

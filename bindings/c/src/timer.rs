@@ -101,7 +101,7 @@ pub extern "C" fn ferrule_ctx_schedule(
     timer: Option<&mut ferrule_timer>,
 ) -> ferrule_status {
     start(when, (callback, user, destroy), timer, |when, run, user| {
-        required("ctx", ctx)?.cx.handle().schedule(when, with_ctx(run, user))
+        required("ctx", ctx)?.cx.run_later(when, with_ctx(run, user))
     })
 }
 

@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::time::Duration;
 
-use super::mail::Call;
+use super::mail::{Call, TimerCallback, TimerTask};
 use super::shared::Phase;
 use super::writing::Writer;
-use super::{Channel, Pipeline, Schedule, SharedTimer, Timer};
-use crate::pipeline::{Context, Handler, HandlerId, Item, OwnedMessage, Payload, Promise};
+use super::{Channel, Pipeline, Schedule, SharedTimer, Timer, TimerQueue};
+use crate::pipeline::{Context, Handler, HandlerId, Item, OwnedMessage, Payload, Promise, Signals};
 use crate::{CloseReason, Error, Object, Result};
 
 impl Context<'_> {
@@ -71,7 +71,7 @@ impl Context<'_> {
     /// Runs `callback` as one of this handler's own, whose type is `H`. The timer ends when the handler
     /// is removed or the channel closes.
     pub fn schedule<H: Handler>(
-        &self,
+        &mut self,
         when: impl Into<Schedule>,
         mut callback: impl FnMut(&mut H, &mut Context<'_>) -> Result<()> + Send + 'static,
     ) -> Result<Timer> {
@@ -81,7 +81,28 @@ impl Context<'_> {
                 || Error::handler(format_args!("a timer's handler is no {}", std::any::type_name::<H>()));
             callback(handler.ok_or_else(wrong_type)?, cx)
         };
-        self.channel().schedule_at(self.id(), when.into(), SharedTimer::following_handler(run))
+        self.start_timer(when.into(), SharedTimer::following_handler(run))
+    }
+
+    /// Like [`schedule`](Self::schedule), for a callback that needs only the context.
+    pub fn run_later(
+        &mut self,
+        when: impl Into<Schedule>,
+        mut callback: impl FnMut(&mut Context<'_>) -> Result<()> + Send + 'static,
+    ) -> Result<Timer> {
+        self.start_timer(when.into(), SharedTimer::following_handler(move |_, cx| callback(cx)))
+    }
+
+    /// With no call to keep its order with, a timer skips the mail, and later writes need not queue behind it.
+    fn start_timer(&mut self, when: Schedule, callback: Box<TimerCallback>) -> Result<Timer> {
+        let (scheduled, timer) = self.channel().make_timer(self.id(), when, callback)?;
+        let is_direct = !self.wire.signals.any(Signals::MAIL | Signals::ENDED) && !when.delay.is_zero();
+        let timers = is_direct.then(|| self.wire.host.timers()).flatten();
+        match timers.and_then(|it| it.downcast_mut::<TimerQueue<TimerTask>>()) {
+            Some(timers) => timers.push(scheduled),
+            None => self.channel().post(Call::Timer(scheduled))?,
+        }
+        Ok(timer)
     }
 }
 

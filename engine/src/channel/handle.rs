@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::mail::{Call, TimerCallback};
+use super::mail::{Call, TimerCallback, TimerTask};
 use super::shared::{CHANNELS, Phase, Shared};
 use super::{Pipeline, Schedule, Scheduled, Timer};
 use crate::pipeline::{CloseReason, Context, HandlerId, Item, Promise, Signals};
@@ -103,10 +103,19 @@ impl Channel {
         when: Schedule,
         callback: Box<TimerCallback>,
     ) -> Result<Timer> {
-        let settings = &self.0.settings;
-        let (scheduled, timer) =
-            Scheduled::new(when, settings.home.now(), &settings.counters, (at, callback))?;
+        let (scheduled, timer) = self.make_timer(at, when, callback)?;
         self.post(Call::Timer(scheduled)).map(|()| timer)
+    }
+
+    pub(super) fn make_timer(
+        &self,
+        at: HandlerId,
+        when: Schedule,
+        callback: Box<TimerCallback>,
+    ) -> Result<(Scheduled<TimerTask>, Timer)> {
+        let settings = &self.0.settings;
+        settings.process.check()?;
+        Scheduled::new(when, settings.home.now(), &settings.counters, (at, callback))
     }
 
     /// Sends all that was written and then FIN, and goes on reading. The channel closes when the peer

@@ -8,7 +8,7 @@ use super::budget::Charge;
 use super::group::Span;
 use super::{Budget, Drain, Scheduled};
 use crate::pipeline::{
-    CloseReason, Completer, Context, Edit, Handler, HandlerId, Item, MessageKind, OwnedMessage,
+    CloseReason, Completer, Context, Edit, Handler, HandlerId, Item, Message, MessageKind, OwnedMessage,
 };
 use crate::{Error, Result};
 
@@ -112,7 +112,7 @@ pub(super) struct Mail {
     /// The bytes of small writes, end to end.
     pub(super) bytes: Vec<u8>,
     /// How many of them the loop has written.
-    pub(super) bytes_done: usize,
+    bytes_done: usize,
     pub(super) cost: usize,
     /// The size of a write that is larger than the hard limit, and so does not count towards it.
     pub(super) oversized: usize,
@@ -185,6 +185,28 @@ impl Mail {
             self.oversized = 0;
         }
         Some(call)
+    }
+
+    /// Takes the next call if it is a small write with no promise, and gives the cost that is left.
+    #[inline]
+    pub(super) fn pop_plain_write(&mut self) -> Option<(HandlerId, Message<'_>, usize)> {
+        let &Call::Write(Write { from, body: Body::Inline(len, kind), promise: None, .. }) = self.peek()?
+        else {
+            return None;
+        };
+        // It owns nothing.
+        std::mem::forget(self.calls.pop_front());
+        self.cost -= len.max(SMALLEST_COST);
+        let cost = self.cost;
+        Some((from, self.take_bytes(len, kind), cost))
+    }
+
+    /// The bytes of the next small write.
+    #[inline]
+    pub(super) fn take_bytes(&mut self, len: usize, kind: MessageKind) -> Message<'_> {
+        self.bytes_done += len;
+        let bytes = &self.bytes[self.bytes_done - len..self.bytes_done];
+        Message::from(bytes).view(bytes, kind)
     }
 
     /// Gives back the charge and the memory of mail whose calls have all been taken.

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 
 use crate::options::{ANY_TIMEOUT, LONGEST_TIME, invalid};
@@ -62,6 +64,8 @@ trait Cancel: Send + Sync {
 
 struct Cell<F> {
     state: Mutex<State<F>>,
+    /// Follows `state`, and spares a look at an ended timer the lock.
+    has_ended: AtomicBool,
     counters: Arc<Counters>,
     process: Process,
 }
@@ -72,15 +76,22 @@ enum State<F> {
     Ended,
 }
 
+impl<F> Cell<F> {
+    fn end(&self) {
+        self.counters.timers.decrement();
+        self.has_ended.store(true, Release);
+    }
+}
+
 impl<F: Send> Cancel for Cell<F> {
     fn cancel(&self) -> bool {
-        if !self.process.is_current() {
+        if self.has_ended.load(Acquire) || !self.process.is_current() {
             return false;
         }
         let before = std::mem::replace(&mut *self.state.lock(), State::Ended);
         let was_live = !matches!(before, State::Ended);
         if was_live {
-            self.counters.timers.decrement();
+            self.end();
         }
         log::discard(before);
         was_live
@@ -110,7 +121,12 @@ impl<F: Send + 'static> Scheduled<F> {
         }
         counters.timers.increment();
         let state = Mutex::new(State::Waiting(callback));
-        let cell = Arc::new(Cell { state, counters: counters.clone(), process: Process::current() });
+        let cell = Arc::new(Cell {
+            state,
+            has_ended: false.into(),
+            counters: counters.clone(),
+            process: Process::current(),
+        });
         Ok((
             Self { deadline: now + when.delay, sequence: 0, period: when.period, cell: cell.clone() },
             Timer(cell),
@@ -125,7 +141,7 @@ impl<F: Send + 'static> Scheduled<F> {
             let State::Waiting(callback) = std::mem::replace(&mut *state, State::Ended) else { return None };
             match self.period {
                 Some(_) => *state = State::Running,
-                None => self.cell.counters.timers.decrement(),
+                None => self.cell.end(),
             }
             callback
         };
@@ -151,7 +167,7 @@ impl<F: Send + 'static> Scheduled<F> {
     }
 
     fn is_cancelled(&self) -> bool {
-        matches!(*self.cell.state.lock(), State::Ended)
+        self.cell.has_ended.load(Acquire)
     }
 }
 

@@ -8,9 +8,9 @@ use crate::log;
 
 impl Chain {
     /// Delivers bytes from the socket. Nothing that could be delivered may be waiting.
-    pub(crate) fn receive(&mut self, wire: &mut Wire<'_>, bytes: &[u8]) {
-        self.count_undecoded(wire.port, bytes.len());
-        self.deliver_or_park(wire, 0, &bytes.into());
+    pub(crate) fn receive(&mut self, wire: &mut Wire<'_>, read: &Message<'_>) {
+        self.count_undecoded(wire.port, read.bytes().len());
+        self.deliver_or_park(wire, 0, read);
     }
 
     /// Delivers one thing that had to wait: the one nearest the tail, since that is the oldest.

@@ -69,7 +69,7 @@ impl<'a> Message<'a> {
     #[inline]
     pub fn to_text(&self) -> Result<Self> {
         // Most text is ASCII, which is much quicker to prove.
-        if !self.bytes.is_ascii() {
+        if !self.bytes.is_ascii() && simdutf8::basic::from_utf8(self.bytes).is_err() {
             self.text()?;
         }
         Ok(self.view(self.bytes, MessageKind::Text))

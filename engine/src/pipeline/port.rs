@@ -101,6 +101,10 @@ pub(crate) trait Host {
     }
 
     fn layout(&self) -> Arc<Layout>;
+    /// The channel's timers, on its loop. Their type lives a layer above.
+    fn timers(&mut self) -> Option<&mut dyn Any> {
+        None
+    }
 
     /// The channel's public handle, whose type lives a layer above.
     fn handle(&self) -> &dyn Any;

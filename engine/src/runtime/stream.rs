@@ -91,8 +91,10 @@ impl Transport for Stream<'_> {
 
     fn unacknowledged(&mut self) -> usize {
         // A Unix socket puts what it takes straight into the peer's queue.
-        let tcp = self.socket().ok().filter(|socket| !sys::socket::is_unix(socket));
-        tcp.map_or(0, sys::socket::unacknowledged)
+        let Ok(socket) = self.socket() else { return 0 };
+        Some(sys::socket::unacknowledged(socket))
+            .filter(|it| *it > 0 && !sys::socket::is_unix(socket))
+            .unwrap_or(0)
     }
 
     fn take_error(&mut self) -> Option<io::Error> {

@@ -194,3 +194,19 @@ fn writes_that_threads_take_turns_at_keep_their_order() {
     let expected: String = (1..=COUNT).map(|number| format!("{number:05}\n")).collect();
     assert!(read_exactly(&mut client, expected.len()) == expected.as_bytes());
 }
+
+#[test]
+fn large_reads_that_are_kept_are_shared_and_never_overwritten() {
+    let kept = Arc::new(Mutex::new(Vec::new()));
+    let theirs = kept.clone();
+    let mut test = test_channel!(on_message(move |_, read| {
+        let buffer = read.to_buffer();
+        theirs.lock().unwrap().push((buffer.as_ptr() == read.bytes().as_ptr(), buffer));
+        Ok(())
+    }));
+    let reads = [(1, 200 * KIB), (2, 200 * KIB), (3, 300 * KIB), (4, 100), (5, 200 * KIB)];
+    reads.iter().for_each(|(byte, size)| test.receive(&vec![*byte; *size]));
+    let kept = kept.lock().unwrap();
+    assert_eq!(kept.iter().map(|it| it.0).collect::<Vec<_>>(), [false, true, true, false, false]);
+    assert!(kept.iter().zip(reads).all(|((_, buffer), (byte, size))| buffer[..] == vec![byte; size]));
+}

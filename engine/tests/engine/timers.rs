@@ -138,3 +138,27 @@ fn impossible_times_are_refused() {
     }
     assert_eq!(engine.stats().timers, 0);
 }
+
+#[test]
+fn timers_that_callbacks_start_keep_their_order_and_end_with_their_handler() {
+    let start = on_message(|cx, line| {
+        let text = line.text()?.to_owned();
+        if text == "queued" {
+            cx.channel().write("mail")?;
+        }
+        let timer = cx.run_later(ms(10), move |cx| cx.write(&text))?;
+        assert!(line.bytes() != b"cancelled" || timer.cancel() && !timer.cancel());
+        Ok(())
+    });
+    let mut test = test_channel!(codec::Lines::default(), start);
+    test.receive(b"direct\ncancelled\nqueued\nlast\n");
+    test.advance(ms(9));
+    assert_eq!(test.take_sent(), b"mail\n");
+    test.advance(ms(1));
+    assert_eq!(test.take_sent(), b"direct\nqueued\nlast\n");
+
+    test.receive(b"never\n");
+    test.channel().pipeline().remove("on_message").unwrap();
+    test.advance(HOUR);
+    assert_eq!(test.take_sent(), b"");
+}

@@ -54,7 +54,10 @@ fn schedule(context: &Bound<'_, Context>, when: ferrule::Schedule, callback: Cal
     let run = move |cx: &mut ferrule::Context<'_>| {
         attached(|py| Thread::current().lend(owner.bind(py).as_any(), cx, || callback.run()))
     };
-    context.get().0.schedule(when, run).map(Timer).or_raise(context.py())
+    let mut run = Some(run);
+    let started = live(context, |cx| run.take().map(|run| cx.run_later(when, run))).flatten();
+    let started = started.or_else(|| run.map(|run| context.get().0.schedule(when, run)));
+    started.expect("one of the two has the callback").map(Timer).or_raise(context.py())
 }
 
 impl Context {

@@ -43,6 +43,9 @@ impl Visit<'_> {
             self.settle_failures();
             self.calls_left = self.calls_left.saturating_sub(1);
             has_edited |= is_edit;
+            if mail.setup_calls == 0 && self.io.is(Flags::OPENED) {
+                self.run_plain_writes(&mut mail);
+            }
         }
         if has_edited {
             self.io.link.flags |= Flags::EDITED;
@@ -56,6 +59,20 @@ impl Visit<'_> {
         match mail.peek() {
             Some(_) => self.mail = Some(mail),
             None => mail.recycle(&self.io.settings().budget),
+        }
+    }
+
+    /// While the socket keeps up, small writes need none of the checks that other calls get.
+    fn run_plain_writes(&mut self, mail: &mut Mail) {
+        while self.calls_left > 0
+            && !self.port.guarded
+            && let Some((from, message, cost_left)) = mail.pop_plain_write()
+        {
+            (self.io.taken.0, self.calls_left) = (cost_left, self.calls_left - 1);
+            self.port.writes += 1;
+            let (chain, mut wire) = self.wired();
+            chain.write(&mut wire, from, &[message], None);
+            self.settle_failures();
         }
     }
 
@@ -132,11 +149,7 @@ impl Visit<'_> {
 
     fn run_write(&mut self, Write { from, body, promise, waited }: Write, mail: &mut Mail) {
         let parts: SmallVec<[Message<'_>; 2]> = match &body {
-            Body::Inline(len, kind) => {
-                let bytes = &mail.bytes[mail.bytes_done..][..*len];
-                mail.bytes_done += len;
-                smallvec::smallvec![Message::from(bytes).view(bytes, *kind)]
-            }
+            Body::Inline(len, kind) => smallvec::smallvec![mail.take_bytes(*len, *kind)],
             Body::Parts(parts) => parts.iter().map(|(_, part)| part.as_message()).collect(),
         };
         let admitted = match self.io.is(Flags::DROPS_WRITES) {

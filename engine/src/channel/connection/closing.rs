@@ -5,6 +5,7 @@ use super::link::{Flags, Io};
 use crate::channel::gate::Handshake;
 use crate::log;
 use crate::pipeline::{CloseReason, Host, Port};
+use crate::sys::socket::reset_by_peer;
 
 impl Io<'_> {
     /// Stops all traffic, whatever that costs; the visit then finishes the channel.
@@ -193,6 +194,8 @@ impl Visit<'_> {
         // At a drain's deadline, the kernel can still deliver a stream that it has in full.
         let is_complete =
             matches!(reason, CloseReason::EngineStopped | CloseReason::Drained) && io.is(Flags::SENT_FIN);
-        io.transport.close(is_cut_short && !is_complete);
+        let is_reset =
+            io.link.rare().failure.as_ref().is_some_and(|it| it.errno() == reset_by_peer().raw_os_error());
+        io.transport.close(is_cut_short && !is_complete && !is_reset);
     }
 }

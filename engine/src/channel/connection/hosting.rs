@@ -176,6 +176,10 @@ impl Host for Io<'_> {
         self.channel.layout()
     }
 
+    fn timers(&mut self) -> Option<&mut dyn Any> {
+        Some(&mut self.link.rare().timers)
+    }
+
     fn handle(&self) -> &dyn Any {
         self.channel
     }

@@ -61,6 +61,8 @@ bitflags::bitflags! {
         const SAID_GOODBYE = 1 << 26;
         /// There is a `Rare::patience`.
         const TIMED = 1 << 27;
+        /// The last read was large enough to be shared, had it had an owner.
+        const READS_MUCH = 1 << 28;
     }
 }
 

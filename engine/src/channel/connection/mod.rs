@@ -239,7 +239,8 @@ impl Visit<'_> {
     /// Whether the channel is open with no mail, no backlog and nothing else afoot but `allowed`.
     #[inline(always)]
     fn is_quiet(&self, allowed: Flags) -> bool {
-        let flags = self.io.link.flags - (allowed | Flags::WRITABLE | Flags::WARNED_OF_UNHANDLED);
+        let flags =
+            self.io.link.flags - (allowed | Flags::WRITABLE | Flags::WARNED_OF_UNHANDLED | Flags::READS_MUCH);
         (flags == Flags::OPENED) & self.io.link.backlog.is_none() & !self.signals().any(u8::MAX)
     }
 

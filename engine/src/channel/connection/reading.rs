@@ -2,8 +2,9 @@
 
 use std::io;
 
-use super::Visit;
 use super::link::Flags;
+use super::{INPUT_BUFFER_SIZE, Visit};
+use crate::buffer::Buffer;
 use crate::pipeline::{Interests, Signals, Wire};
 
 impl Visit<'_> {
@@ -80,10 +81,22 @@ impl Visit<'_> {
         if self.io.settings().datagrams {
             return self.read_datagrams();
         }
-        let io = &mut self.io;
+        if self.io.is(Flags::READS_MUCH) { self.read_into_block() } else { self.read_into(None) }
+    }
+
+    /// Whoever keeps a large part of this read, as a proxy or a worker does, then shares it.
+    #[inline(never)]
+    fn read_into_block(&mut self) -> bool {
+        self.read_into(Some(&mut Buffer::internal(INPUT_BUFFER_SIZE)))
+    }
+
+    /// Reads into `block`, or else into the loop's own buffer.
+    #[inline(always)]
+    fn read_into(&mut self, mut block: Option<&mut Buffer>) -> bool {
+        let (io, input) = (&mut self.io, block.as_mut().map_or(&mut *self.input, |it| it.spare_mut()));
         let frame = self.chain.unfinished_frame().unwrap_or_default();
-        let (frame_room, input_room) = (frame.len(), self.input.len().min(self.read_bytes_left));
-        let count = match io.transport.receive(frame, &mut self.input[..input_room]) {
+        let (frame_room, input_room) = (frame.len(), input.len().min(self.read_bytes_left));
+        let count = match io.transport.receive(frame, &mut input[..input_room]) {
             Ok(count @ 1..) => count,
             result => {
                 match result {
@@ -110,11 +123,17 @@ impl Visit<'_> {
         io.link.last_read = io.clock.tick();
 
         let in_place = count.min(frame_room);
+        io.link.flags.set(Flags::READS_MUCH, count - in_place >= INPUT_BUFFER_SIZE / 4);
         let mut wire = Wire { port: self.port, signals: &io.channel.0.signals, host: io };
         if (in_place == 0 || self.chain.received_in_place(&mut wire, in_place)) && count > in_place {
-            let input = &mut self.input[..count - in_place];
+            let input = &mut input[..count - in_place];
             self.chain.simplify(input);
-            self.chain.receive(&mut wire, input);
+            if let Some(block) = block {
+                block.commit(count - in_place);
+                self.chain.receive(&mut wire, &(&*block).into());
+            } else {
+                self.chain.receive(&mut wire, &self.input[..count - in_place].into());
+            }
         }
         true
     }
