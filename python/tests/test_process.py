@@ -103,7 +103,7 @@ BUSY_DAEMONS = {
     "path": "engine.connect_unix(Slow())",
 }
 if sysconfig.get_config_var("Py_GIL_DISABLED"):
-    # That interpreter can hang by itself at exit: it hands its lock for classes to a daemon thread that it stops.
+    # That interpreter can hang by itself at exit: it hands its lock for classes to a stopped daemon thread.
     del BUSY_DAEMONS["class"]
 
 

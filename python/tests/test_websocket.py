@@ -218,10 +218,8 @@ async def test_the_asyncio_client_with_a_codec():
             assert [message async for message in client] == [{"got": [1, 2]}]
 
 
-# Over TLS the peer is the asyncio one: the other shares an SSL object between two threads, and can hang.
-
-
-def test_one_port_with_tls_serves_pages_and_websockets(engine):
+@on_both_loops
+async def test_one_port_with_tls_serves_pages_and_websockets(engine):
     secure = tls.Server(CERTIFICATES / "server.pem", CERTIFICATES / "server-key.pem")
     upgrade = websocket.Server("/ws").upgrade(lambda pipeline: pipeline.add(Echo()))
 
@@ -234,10 +232,11 @@ def test_one_port_with_tls_serves_pages_and_websockets(engine):
         browser.request("GET", "/ws")
         assert browser.getresponse().read() == b"a page"
     options = {"ssl": trusting, "origin": f"https://{HOST}:{port}", "proxy": None, "max_size": None}
-    with websockets.sync.client.connect(f"wss://{HOST}:{port}/ws", **options) as peer:
+    # Their blocking client shares an SSL object between two threads, and can hang.
+    async with websockets.asyncio.client.connect(f"wss://{HOST}:{port}/ws", **options) as peer:
         for message in MESSAGES:
-            peer.send(message)
-            assert peer.recv(DEADLINE) == message
+            await peer.send(message)
+            assert await peer.recv() == message
 
 
 @on_both_loops

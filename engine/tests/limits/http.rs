@@ -27,9 +27,9 @@ fn responses_before_their_turn_count_against_the_budget() {
     let (mut peer, channel) = server.connect();
     peer.write_all(&GET.repeat(3)).unwrap();
     let requests = [(); 3].map(|()| kept.recv_timeout(PATIENCE).unwrap());
-    request(&requests[1]).response(200).send(&vec![0; 3 * MIB]).unwrap();
+    request(&requests[1]).response(200).send(vec![0; 3 * MIB]).unwrap();
     await_buffered(&server.engine, 3 * MIB..);
-    request(&requests[2]).response(200).send(&vec![0; 3 * MIB]).unwrap();
+    request(&requests[2]).response(200).send(vec![0; 3 * MIB]).unwrap();
     assert_eq!(closed(&channel), "memory_budget");
     await_buffered(&server.engine, ..=0);
 }

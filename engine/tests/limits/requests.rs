@@ -20,7 +20,7 @@ fn with_a_full_window(server: &Server) -> (std::net::TcpStream, Channel) {
 }
 
 fn ask(channel: &Channel, id: u8) -> Request {
-    channel.request(&vec![id; MIB], HOUR).unwrap()
+    channel.request(vec![id; MIB], HOUR).unwrap()
 }
 
 #[test]

@@ -200,10 +200,10 @@ fn a_publish_past_the_brokers_size_limit_holds_up_no_other() {
     let Some(broker) = Broker::new("allow_anonymous true\nmax_packet_size 1000").map(Broker::started) else {
         return;
     };
-    for qos in 1..=2 {
+    for (level, qos) in QOS.into_iter().enumerate().skip(1) {
         let client = broker.client(ClientOptions { mqtt5: false, ..persistent() });
-        let large = client.publish(&Publish::new("large", &[0; 2000], QOS[qos])).unwrap();
-        publish(&client, "small", qos).wait(PATIENCE).unwrap();
+        let large = client.publish(&Publish::new("large", &[0; 2000], qos)).unwrap();
+        publish(&client, "small", level).wait(PATIENCE).unwrap();
         assert_fails(large.wait(PATIENCE), ErrorKind::Protocol, &["ended the connection"]);
         client.close(PATIENCE).unwrap().wait(PATIENCE).unwrap();
     }

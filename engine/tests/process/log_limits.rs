@@ -92,7 +92,7 @@ fn the_admin_endpoint_answers_while_the_logger_is_stuck() {
     let _alone = alone();
     let (engine, logger) = (Engine::start(on_caller()).unwrap(), Arc::new(std::sync::Mutex::new(())));
     let (admin, theirs) = (engine.serve_admin(0).unwrap(), logger.clone());
-    log::set_sink(Some((Level::Warning, Arc::new(move |_| drop(theirs.lock())))));
+    log::set_sink(Some((Level::Debug, Arc::new(move |_| drop(theirs.lock())))));
     let is_healthy = |peer: &mut std::net::TcpStream| {
         peer.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").unwrap();
         read_all(peer).ends_with(b"serving\n")
@@ -103,8 +103,9 @@ fn the_admin_endpoint_answers_while_the_logger_is_stuck() {
     std::thread::sleep(ms(1100));
     assert!(is_healthy(&mut dial(admin.address())));
 
-    // A refusal is worth a warning on any other listener.
-    let mut peers: Vec<_> = (0..65).map(|_| dial(admin.address())).collect();
-    let _ = std::io::Read::read(&mut peers[64], &mut [0]);
-    assert!(is_healthy(&mut peers[0]));
+    // A bad request is worth a line on any other listener.
+    let mut rude = dial(admin.address());
+    rude.write_all(b"\0\r\n\r\n").unwrap();
+    assert!(read_all(&mut rude).starts_with(b"HTTP/1.1 400"));
+    assert!(is_healthy(&mut dial(admin.address())));
 }
