@@ -1110,7 +1110,8 @@ typedef struct {
 
 /**
  * A write that a handler has kept for later, with its promise. It counts against the memory_budget, but is
- * no part of the backlog, so the handler has to bound what it keeps.
+ * no part of the backlog, so the handler has to bound what it keeps. If it still waits when the handler has
+ * left the pipeline, it fails as FERRULE_ERROR_NOT_SENT.
  */
 typedef struct {
     uint64_t id;
@@ -4483,7 +4484,8 @@ ferrule_status ferrule_quota_get_usage(ferrule_quota quota, ferrule_quota_usage 
 
 /**
  * Calls `start` once, and then destroys `user`: within this call if the channel's quotas have room for one
- * more piece of work, and otherwise on the channel's loop, after those who asked before. Any thread.
+ * more piece of work, and otherwise on the channel's loop, after those who asked before. Once that
+ * loop has ended, it runs on the thread that makes room. Any thread.
  */
 ferrule_status ferrule_channel_start_work(ferrule_channel channel,
                                           ferrule_work_permit_fn start,

@@ -1,5 +1,7 @@
 """What a protocol of the user's own is built from: postponed writes, files, pauses, permits and goodbyes."""
 
+import weakref
+
 import pytest
 from support import ROOT, Calls, Recorder, channel_with, run_python
 
@@ -66,6 +68,43 @@ def test_a_write_that_is_resumed_after_the_close_fails():
     test.channel.abort()
     assert test.take_sent() == b""
     assert isinstance(sent.error, ferrule.Error)
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda channel: channel.abort(),
+        lambda channel: channel.pipeline.remove("Keeper"),
+        lambda channel: channel.pipeline.replace("Keeper", Recorder()),
+    ],
+)
+def test_postponed_writes_fail_in_order_once_their_handler_has_left(leave):
+    test, failed = channel_with(keeper := Keeper()), []
+    promises = [test.channel.write_with_promise(b"a") for _ in range(3)]
+    for promise in promises:
+        promise.on_done(failed.append)
+    leave(test.channel)
+    test.run()
+    assert failed == promises
+    assert all(isinstance(it.error, ferrule.NotSentError) for it in promises)
+    assert not keeper.kept[0].fail(KeyError())
+
+
+def test_a_postponed_write_outlasts_the_removal_of_another_handler():
+    test = channel_with(Keeper(), Recorder())
+    test.channel.write(b"a")
+    test.channel.pipeline.remove("Recorder")
+    test.channel.flush()
+    assert test.take_sent() == b"a"
+
+
+def test_a_postponed_object_that_refers_to_its_handler_is_freed_with_the_channel():
+    with channel_with(keeper := Keeper()) as test:
+        test.channel.write({"session": keeper})
+        test.run()
+    alive = weakref.ref(keeper)
+    del keeper
+    assert alive() is None
 
 
 def test_an_encoder_can_take_a_file_whole(tmp_path):

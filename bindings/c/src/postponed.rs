@@ -13,7 +13,8 @@ use crate::status::ferrule_status;
 static WRITES: HandleTable<Arc<PostponedHandle>> = HandleTable::new("postponed write");
 
 /// A write that a handler has kept for later, with its promise. It counts against the memory_budget, but is
-/// no part of the backlog, so the handler has to bound what it keeps.
+/// no part of the backlog, so the handler has to bound what it keeps. If it still waits when the handler has
+/// left the pipeline, it fails as FERRULE_ERROR_NOT_SENT.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ferrule_postponed {

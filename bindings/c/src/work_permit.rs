@@ -24,7 +24,8 @@ pub struct ferrule_work_permit {
 pub type ferrule_work_permit_fn = Option<extern "C" fn(permit: ferrule_work_permit, user: *mut c_void)>;
 
 /// Calls `start` once, and then destroys `user`: within this call if the channel's quotas have room for one
-/// more piece of work, and otherwise on the channel's loop, after those who asked before. Any thread.
+/// more piece of work, and otherwise on the channel's loop, after those who asked before. Once that
+/// loop has ended, it runs on the thread that makes room. Any thread.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferrule_channel_start_work(
     channel: ferrule_channel,

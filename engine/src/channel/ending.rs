@@ -48,6 +48,7 @@ impl Channel {
             let identity = state.standing().and_then(|standing| standing.identity.take());
             (std::mem::take(&mut state.extras().data), identity, state.extras().closed.take())
         };
+        self.give_up_postponed(|_| true);
         data.into_iter().for_each(log::discard);
         log::discard(identity);
         let _ = CHANNELS.remove(self.0.id);

@@ -557,7 +557,7 @@ class WorkPermit:
 
 @final
 class Postponed:
-    """A write that a handler holds back. Dropping it fails the write's promise with `NotSentError`."""
+    """A write held back. Its promise fails with `NotSentError` if this is dropped or its handler leaves."""
 
     def fail(self, error: BaseException, /) -> bool:
         """Gives the write up, and fails its promise. Returns False if it had ended already."""

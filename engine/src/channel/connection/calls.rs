@@ -173,14 +173,19 @@ impl Visit<'_> {
     fn run_edit(&mut self, edit: Edit) {
         let is_open = self.io.is(Flags::OPENED);
         self.flush_gathering();
-        if let Edit::Remove(removed) | Edit::Add(Slot::InsteadOf(removed), _) = &edit
-            && let Some(rare) = &mut self.io.link.rare
-        {
-            rare.timers.cancel_where(|(at, _)| at == removed);
-            self.io.end_handshake(*removed);
+        let removed = match edit {
+            Edit::Remove(id) | Edit::Add(Slot::InsteadOf(id), _) => Some(id),
+            Edit::Add(..) => None,
+        };
+        if let (Some(removed), Some(rare)) = (removed, &mut self.io.link.rare) {
+            rare.timers.cancel_where(|(at, _)| *at == removed);
+            self.io.end_handshake(removed);
         }
         let (chain, mut wire) = self.wired();
         let result = chain.edit(&mut wire, edit);
+        if let Some(removed) = removed {
+            self.io.channel.give_up_postponed(|at| at == removed);
+        }
         if let Some(half_opened) = self.io.link.rare.as_ref().and_then(|rare| rare.half_opened.as_ref()) {
             self.chain.hide_behind(half_opened.at);
         }
