@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import signal
 import weakref
 
 import pytest
@@ -40,6 +41,34 @@ def test_a_hosted_engine_takes_a_resolver(engine):
             return await client.receive()
 
     assert asyncio.run(asyncio.wait_for(main(), DEADLINE)) == b"a"
+
+
+def test_a_resolver_has_no_blocked_signals_to_hand_to_a_subprocess():
+    masks = []
+
+    def resolve(host, port):
+        masks.append(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+        return []
+
+    with ferrule.Engine(resolver=resolve) as own, pytest.raises(ferrule.ResolveError):
+        own.connect("none.test", 1).wait(DEADLINE)
+    assert masks == [signal.pthread_sigmask(signal.SIG_BLOCK, [])]
+
+
+@pytest.mark.parametrize(
+    "bind",
+    [
+        lambda engine: engine.listen("here.test", 0, lambda _: None),
+        lambda engine: engine.bind_udp("here.test", 0, lambda _: None),
+        lambda engine: engine.serve_admin(host="here.test"),
+    ],
+)
+def test_an_interrupt_in_a_resolver_reaches_the_caller(bind):
+    def resolve(host, port):
+        raise KeyboardInterrupt
+
+    with ferrule.Engine(resolver=resolve) as own, pytest.raises(KeyboardInterrupt):
+        bind(own)
 
 
 def test_a_stopped_engine_lets_go_of_its_resolver():

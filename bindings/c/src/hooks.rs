@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ferrule::{Engine, Error, ErrorKind, Hooks};
 
@@ -51,16 +51,24 @@ zero_by_default!(ferrule_engine_hooks);
 
 struct CHooks {
     table: ferrule_engine_hooks,
-    user: UserData,
+    /// Set once the engine has started. The threads of one that failed to may outlive the call, after which
+    /// the data is the caller's to free.
+    user: OnceLock<UserData>,
+}
+
+impl CHooks {
+    fn call(&self, hook: Option<extern "C" fn(*mut c_void)>) {
+        hook.zip(self.user.get()).inspect(|(hook, user)| hook(user.pointer()));
+    }
 }
 
 impl Hooks for CHooks {
     fn turn_ended(&self) {
-        self.table.turn_ended.inspect(|hook| hook(self.user.pointer()));
+        self.call(self.table.turn_ended);
     }
 
     fn thread_ending(&self) {
-        self.table.thread_ending.inspect(|hook| hook(self.user.pointer()));
+        self.call(self.table.thread_ending);
     }
 
     fn blocks_signals(&self) -> bool {
@@ -68,9 +76,11 @@ impl Hooks for CHooks {
     }
 
     fn resolve(&self, host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
-        let Some(resolve) = self.table.resolve else { return ().resolve(host, port) };
+        let Some((resolve, user)) = self.table.resolve.zip(self.user.get()) else {
+            return ().resolve(host, port);
+        };
         let (host, mut found) = (c_string(host), ferrule_resolved(Vec::new()));
-        call_fallible("the resolver", || resolve(host.as_ptr(), port, &mut found, self.user.pointer()))
+        call_fallible("the resolver", || resolve(host.as_ptr(), port, &mut found, user.pointer()))
             .map_or_else(|error| Err(io::Error::other(error)), |()| Ok(found.0))
     }
 }
@@ -87,9 +97,12 @@ pub unsafe extern "C" fn ferrule_engine_start_with_hooks(
     produce("engine", engine, || {
         // SAFETY: C passes structs that start with their size.
         let (options, table) = unsafe { (read_options(options)?, read_struct("hooks", hooks)?) };
-        let table = required("hooks", table)?;
-        let start = |user| Engine::start_with_hooks(options, Arc::new(CHooks { table, user }));
-        UserData::hand_over(user, table.destroy, start).map(Into::into)
+        let hooks = Arc::new(CHooks { table: required("hooks", table)?, user: OnceLock::new() });
+        let started = Engine::start_with_hooks(options, hooks.clone())?;
+        UserData::hand_over(user, hooks.table.destroy, |user| {
+            hooks.user.get_or_init(|| user);
+            Ok(started.into())
+        })
     })
 }
 

@@ -1,5 +1,6 @@
 /* The host's hooks, and who may free an engine. */
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "loopback.h"
 
@@ -57,10 +58,50 @@ static void hooks_resolve_names_and_follow_the_threads(void) {
     OK(connect_to(by_name));
     FAILS(RESOLVE, connect_to("other.test:1"));
     ERROR_SAYS("cannot resolve other.test: not in the catalogue");
+    /* So far only the lookups' threads can have ended. */
+    EVENTUALLY(counted(&threads_ended) > 0);
     CHECK(counted(&destroyed) == 0);
     stop_server();
     EVENTUALLY(counted(&destroyed) == 1);
     CHECK(turns > 0 && masks_kept == turns && threads_ended > 0);
+}
+
+static int count_threads(void) {
+    int entries = 0;
+    DIR *threads = opendir("/proc/self/task");
+    while (readdir(threads)) entries++;
+    closedir(threads);
+    return entries;
+}
+
+/* On a loop, where the call cannot wait for the loops that it did start. */
+static void start_with_too_few_descriptors(void *failed) {
+    ferrule_engine_options options;
+    ferrule_engine other;
+    struct rlimit usual, low;
+    int lowest_free = dup(STDERR_FILENO);
+    close(lowest_free);
+    CHECK(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+    low = (struct rlimit){lowest_free + 16, usual.rlim_max};
+    OK(ferrule_engine_defaults(&options, sizeof options));
+    options.loops = 64;
+    CHECK(setrlimit(RLIMIT_NOFILE, &low) == 0);
+    CHECK(ferrule_engine_start_with_hooks(&options, &HOOKS, &destroyed, &other) != FERRULE_OK);
+    CHECK(setrlimit(RLIMIT_NOFILE, &usual) == 0);
+    count(failed);
+}
+
+static void a_start_that_fails_halfway_leaves_the_data_alone(void) {
+    ferrule_loop loop;
+    int failed = 0, threads_before = count_threads();
+    turns = threads_ended = destroyed = 0;
+    start_engine(1);
+    OK(ferrule_engine_loop(engine, 0, &loop));
+    OK(ferrule_loop_execute(loop, start_with_too_few_descriptors, &failed, NULL));
+    EVENTUALLY(counted(&failed) == 1);
+    OK(ferrule_engine_free(engine));
+    EVENTUALLY(count_threads() <= threads_before);
+    CHECK(counted(&destroyed) == 0 && counted(&turns) == 0 && counted(&threads_ended) == 0);
 }
 
 static ferrule_status free_engine(void *freed) {
@@ -92,5 +133,6 @@ static void a_worker_frees_the_engine_that_another_thread_waits_for(void) {
 
 int main(void) {
     RUN(hooks_resolve_names_and_follow_the_threads);
+    RUN(a_start_that_fails_halfway_leaves_the_data_alone);
     RUN(a_worker_frees_the_engine_that_another_thread_waits_for);
 }

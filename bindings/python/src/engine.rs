@@ -138,7 +138,8 @@ impl Engine {
     #[pyo3(signature = (port = 0, *, host = "127.0.0.1"))]
     fn serve_admin(&self, py: Python<'_>, port: i128, host: &str) -> PyResult<Listener> {
         let address = tcp_address(py, host, port)?;
-        detached(py, || self.0.serve_admin_on(address)).map(Listener).or_raise(py)
+        let serve = || detached(py, || self.0.serve_admin_on(address));
+        waiting::running_callbacks(py, serve)?.map(Listener).or_raise(py)
     }
 
     #[pyo3(signature = (host, port, setup, *, options = None, connection = None))]

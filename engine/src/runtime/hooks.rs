@@ -23,8 +23,8 @@ pub trait Hooks: Any + Send + Sync {
     /// One of the engine's threads is about to end.
     fn thread_ending(&self) {}
 
-    /// Whether the loops' threads block signals, as they do by default. If not, each keeps the mask of
-    /// the thread that starts it, and so do the threads and processes that its callbacks start.
+    /// Whether the threads of loops, workers and lookups block signals, as they do by default. If not, each
+    /// keeps the mask of the thread that starts it, and so do the threads and processes that it starts.
     fn blocks_signals(&self) -> bool {
         true
     }

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::Hooks;
+use super::{Hooks, spawn_for};
 use crate::pipeline::Job;
 use crate::pipeline::blocking::ensure_may_block;
 use crate::sync::Mutex;
-use crate::{Address, Error, ErrorKind, Result, catch_panic, sys};
+use crate::{Address, Error, ErrorKind, Result, catch_panic, log};
 
 /// Enough that a few slow names do not hold up the others.
 const MOST_THREADS: usize = 32;
@@ -53,7 +53,7 @@ impl Resolver {
         let mut state = self.state.lock();
         if state.threads < MOST_THREADS {
             let resolver = self.clone();
-            match sys::thread::spawn("ferrule-resolve".into(), move || resolver.work()) {
+            match spawn_for(&*self.hooks, "ferrule-resolve".into(), move || resolver.work()) {
                 Ok(_) => state.threads += 1,
                 Err(error) if state.threads == 0 => {
                     return Err(Error::io("start a thread for a name lookup", &error));
@@ -69,6 +69,7 @@ impl Resolver {
         while let Some(lookup) = self.next_lookup() {
             lookup();
         }
+        log::run_logged("a hook", || self.hooks.thread_ending());
     }
 
     fn next_lookup(&self) -> Option<Job> {
