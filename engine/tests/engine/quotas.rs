@@ -200,6 +200,21 @@ fn work_waits_its_turn() {
 }
 
 #[test]
+fn any_amount_of_work_can_wait_past_the_end_of_its_loop() {
+    let quota = Quota::new(QuotaOptions { work: Some(1), ..Default::default() }).unwrap();
+    let (test, started) = (TestChannel::new(no_handlers).unwrap(), Arc::new(Mutex::new(Vec::new())));
+    quota.add(test.channel()).unwrap();
+    let first = test.channel().start_work(drop).unwrap();
+    for number in 0..20_000 {
+        let started = started.clone();
+        assert!(test.channel().start_work(move |_permit| started.lock().unwrap().push(number)).is_none());
+    }
+    drop((test, first));
+    assert!(started.lock().unwrap().iter().copied().eq(0..20_000));
+    assert_eq!(quota.usage().unwrap().work, 0);
+}
+
+#[test]
 fn a_shaped_socket_neither_spins_nor_stalls() {
     let server = Server::with(on_caller(), Default::default(), |pipeline| add!(pipeline, echo()));
     let (mut peer, channel) = server.connect();

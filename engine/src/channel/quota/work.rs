@@ -1,11 +1,12 @@
 //! A quota's limit on work in flight.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use super::Quota;
 use crate::channel::Channel;
 use crate::log;
-use crate::pipeline::Signals;
+use crate::pipeline::{Job, Signals};
 
 /// One piece of work in flight, for each quota of a channel. It ends when it is dropped.
 #[derive(Debug, Default)]
@@ -62,7 +63,31 @@ impl Waiter {
     fn go_on(self) {
         let Some(Self { channel, so_far, start, .. }) = self.advance() else { return };
         let job = Box::new(move || start(so_far));
-        channel.settings().home.execute(job).unwrap_or_else(|job| log::run_logged("waiting work", job));
+        channel.settings().home.execute(job).unwrap_or_else(start_without_loop);
+    }
+}
+
+/// Work that ends at once lets the next start. So each waits for the one before to return, or a long
+/// queue would overflow the stack.
+fn start_without_loop(job: Job) {
+    thread_local! {
+        /// Present while this thread is starting such work.
+        static NEXT: RefCell<Option<VecDeque<Job>>> = const { RefCell::new(None) };
+    }
+    let mut next = Some(job);
+    let _ = NEXT.try_with(|queue| match &mut *queue.borrow_mut() {
+        Some(queue) => queue.extend(next.take()),
+        none => *none = Some(VecDeque::new()),
+    });
+    while let Some(job) = next {
+        log::run_logged("waiting work", job);
+        let take = |queue: &RefCell<Option<VecDeque<Job>>>| {
+            let mut rest = queue.take()?;
+            let job = rest.pop_front()?;
+            queue.replace(Some(rest));
+            Some(job)
+        };
+        next = NEXT.try_with(take).ok().flatten();
     }
 }
 
