@@ -43,3 +43,18 @@ fn inboxes_pause_at_half_of_the_budget_and_lose_nothing() {
     let _broker = sending.join().unwrap();
     await_buffered(&script.engine, ..=0);
 }
+
+#[test]
+fn room_is_not_offered_while_the_budget_refuses_publishes() {
+    let script = Script::new();
+    script.engine.set_memory_budget(4 * MIB).unwrap();
+    let (client, large) = (script.client(Default::default()), Publish::new("t", &PAYLOAD, QoS::AtLeastOnce));
+    let queued = (0..64).take_while(|_| client.publish_untracked(&large).is_ok()).count() as u16;
+    let (room, mut broker) = (client.writable().unwrap(), script.accept(false));
+    (0..queued).for_each(|_| _ = broker.frame().unwrap());
+    broker.expect_nothing();
+    assert!(room.result().is_none());
+    (1..=queued).for_each(|id| broker.ack(Packet::PubAck, id));
+    room.wait(PATIENCE).unwrap();
+    client.publish_untracked(&large).unwrap();
+}

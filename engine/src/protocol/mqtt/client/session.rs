@@ -120,6 +120,7 @@ impl Session {
     pub(super) fn offer_room(&mut self, options: &ClientOptions, later: &mut Later) {
         if self.outbound.count <= options.max_queued / 2
             && self.outbound.bytes <= options.max_queued_bytes / 2
+            && !self.is_full(options)
         {
             self.room.keep(later);
         }
