@@ -143,7 +143,7 @@ impl Mail {
         self.cut_span();
         self.cost += call.cost();
         if let Call::Pass(_, Item::Message(message)) = &call {
-            self.passed_bytes += message.as_message().size();
+            self.passed_bytes += message.as_message().retained_size();
         }
         self.calls.push_back(call);
         let size = self.bytes.len() + self.passed_bytes + self.calls.len() * size_of::<Call>();

@@ -66,7 +66,7 @@ pub(super) struct Reply {
 
 impl Reply {
     pub(super) fn size(&self) -> usize {
-        self.writes.iter().map(|(message, _)| message.as_message().bytes().len()).sum()
+        self.writes.iter().map(|(message, _)| message.as_message().retained_size()).sum()
     }
 
     #[inline]

@@ -119,7 +119,7 @@ impl Lane {
             unreachable!("a parallel stage keeps each message by itself")
         };
         let ((message, key), timeout) = (*kept, self.options.timeout);
-        let cost = message.as_message().size();
+        let cost = message.as_message().retained_size();
         let number = state.window.push(Stage::Waiting(message, timeout.map(|it| self.now() + it)), cost);
         Dispatch {
             number,

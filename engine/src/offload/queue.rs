@@ -28,7 +28,7 @@ impl Entry {
         OVERHEAD
             + match self {
                 Self::Inline(len, _) => *len as usize,
-                Self::Kept(kept) => kept.0.as_message().size(),
+                Self::Kept(kept) => kept.0.as_message().retained_size(),
                 Self::Rejected(reply) => reply.size(),
                 Self::Event(_) => 0,
             }

@@ -59,6 +59,15 @@ impl<'a> Message<'a> {
         self.object.map_or(self.bytes.len(), Object::size)
     }
 
+    /// What a queue should count for it once [retained](Self::retain): its [`size`](Self::size), or that of
+    /// the much larger block which it keeps alive.
+    #[inline]
+    pub fn retained_size(&self) -> usize {
+        let size = self.size();
+        let block = (size >= SHARE_FROM).then(|| self.share()).flatten().map(|it| it.block_size());
+        block.filter(|block| *block > size + size / 3).unwrap_or(size)
+    }
+
     /// What the message holds.
     #[inline]
     pub fn kind(&self) -> MessageKind {

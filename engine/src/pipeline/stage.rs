@@ -134,7 +134,8 @@ impl Waiting {
 
 impl Item {
     fn size(&self) -> usize {
-        let payload = if let Self::Message(message) = self { message.as_message().size() } else { 0 };
+        let payload =
+            if let Self::Message(message) = self { message.as_message().retained_size() } else { 0 };
         size_of::<Self>() + payload
     }
 }

@@ -315,3 +315,19 @@ fn messages_that_wait_for_their_own_quota_or_peer_leave_the_pool_to_others() {
         script.log.count("29") == 3
     });
 }
+
+#[test]
+fn a_message_that_shares_a_large_read_counts_as_all_that_it_pins() {
+    let ((_engine, pool), script) = (start(1, 100), Script::default());
+    for stage in script.each_way(&pool) {
+        let quota = Quota::new(QuotaOptions::default()).unwrap();
+        let mut test = test_channel!(stage);
+        quota.add(test.channel()).unwrap();
+        test.receive(b"slow");
+        // The first is copied. Each of the others has a block of 512 KiB to itself.
+        (0..6).for_each(|_| test.receive(&[b'x'; 128 * KIB]));
+        let held = quota.usage().unwrap().buffered_bytes as usize;
+        assert!((MIB..MIB + 256 * KIB).contains(&held), "{held}");
+    }
+    script.gate.open("slow");
+}

@@ -92,7 +92,8 @@ impl Coroutines {
             } else {
                 ready(incoming(py, message)?)
             };
-            let must_wake = self.worker(py, cx)?.0.get().queue.push(item, queued_size(message));
+            let size = if is_large { message.retained_size() } else { queued_size(message) };
+            let must_wake = self.worker(py, cx)?.0.get().queue.push(item, size);
             if must_wake { self.start_task(py, cx) } else { Ok(()) }
         })
     }
