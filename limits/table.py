@@ -170,8 +170,8 @@ BUDGET = [
     in_budget("compression contexts", budget.compression_contexts),
     in_budget("unfinished TLS handshakes", budget.unfinished_handshakes),
     in_budget("events ahead of the loop", budget.events_ahead_of_the_loop),
-    in_budget("MQTT publishes", budget.mqtt_publishes, below=0.45),
-    in_budget("MQTT inboxes", budget.mqtt_inboxes, "paused", below=0.45),
+    in_budget("MQTT publishes", budget.mqtt_publishes, below=0.2),
+    in_budget("MQTT inboxes", budget.mqtt_inboxes, "paused", below=0.2),
     opt_in("budget: a quota's", budget.of_a_quota, 16 * MIB, "buffered_bytes", "over_quota", **HALVES),
 ]
 

@@ -85,7 +85,7 @@ static void any_exception_closes_the_channel_if_nobody_takes_it() {
     IS(untaken(std::runtime_error("plain")).what(), "plain");
     CHECK(untaken(42).status() == FERRULE_ERROR_HANDLER);
     CHECK(untaken(Error(FERRULE_ERROR_CORRUPT_FRAME, "own")).status() == FERRULE_ERROR_CORRUPT_FRAME);
-    CONTAINS(untaken(std::runtime_error("caf\xe9")).what(), "UTF-8");
+    IS(untaken(std::runtime_error("caf\xe9")).what(), "caf?");
     CHECK(untaken(Error(FERRULE_OK, "no failure")).status() == FERRULE_ERROR_INVALID_ARGUMENT);
 }
 

@@ -33,12 +33,13 @@ impl LastingCharge {
         }
     }
 
-    /// Whether a queue of `bytes` may not grow, because all such memory together has taken half of the
-    /// budget. A small queue always may, so that no holder is shut out by the others.
+    /// Whether a queue of `bytes` may not grow, because all such memory together has taken a quarter of the
+    /// budget: from half on, closed channels lose their unhandled messages. A small queue always may, so that
+    /// no holder is shut out by the others.
     #[inline]
     pub fn is_spent(&self, bytes: usize) -> bool {
         bytes >= STEP
-            && self.budget.as_ref().is_some_and(|it| it.lasting.load(Ordering::Relaxed) > it.limit() / 2)
+            && self.budget.as_ref().is_some_and(|it| it.lasting.load(Ordering::Relaxed) > it.limit() / 4)
     }
 }
 

@@ -13,9 +13,9 @@ use peers::{Script, bytes};
 static PAYLOAD: [u8; 64 * KIB] = [0; _];
 
 #[test]
-fn together_the_publishes_take_half_of_the_budget() {
+fn together_the_publishes_take_a_quarter_of_the_budget() {
     let script = Script::new();
-    script.engine.set_memory_budget(4 * MIB).unwrap();
+    script.engine.set_memory_budget(8 * MIB).unwrap();
     let (client, large) = (script.client(Default::default()), Publish::new("t", &PAYLOAD, QoS::AtMostOnce));
     let refusal = (0..64).try_for_each(|_| client.publish_untracked(&large));
     assert_fails(refusal, ErrorKind::Overloaded, &["memory_budget"]);
@@ -27,9 +27,9 @@ fn together_the_publishes_take_half_of_the_budget() {
 }
 
 #[test]
-fn inboxes_pause_at_half_of_the_budget_and_lose_nothing() {
+fn inboxes_pause_at_a_quarter_of_the_budget_and_lose_nothing() {
     let script = Script::new();
-    script.engine.set_memory_budget(4 * MIB).unwrap();
+    script.engine.set_memory_budget(8 * MIB).unwrap();
     let (client, mut broker) = (script.client(Default::default()), script.accept(false));
     let packet = bytes(Packet::Publish(Publish::new("t", &PAYLOAD, QoS::AtMostOnce)));
     let sending = std::thread::spawn(move || {
@@ -47,7 +47,7 @@ fn inboxes_pause_at_half_of_the_budget_and_lose_nothing() {
 #[test]
 fn room_is_not_offered_while_the_budget_refuses_publishes() {
     let script = Script::new();
-    script.engine.set_memory_budget(4 * MIB).unwrap();
+    script.engine.set_memory_budget(8 * MIB).unwrap();
     let (client, large) = (script.client(Default::default()), Publish::new("t", &PAYLOAD, QoS::AtLeastOnce));
     let queued = (0..64).take_while(|_| client.publish_untracked(&large).is_ok()).count() as u16;
     let (room, mut broker) = (client.writable().unwrap(), script.accept(false));

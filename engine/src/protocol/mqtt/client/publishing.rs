@@ -77,7 +77,7 @@ impl Client {
     fn full_error(&self) -> Error {
         let is_spent = self.with_session(|session, _| session.charge.is_spent(session.outbound.held_bytes()));
         let text = match is_spent {
-            Ok(true) => format!("{self} can queue no more: clients' queues hold half of the memory_budget"),
+            Ok(true) => format!("{self} can queue no more: clients hold a quarter of the memory_budget"),
             _ => format!("{self} is at its max_queued or max_queued_bytes"),
         };
         Error::new(ErrorKind::Overloaded, text)
