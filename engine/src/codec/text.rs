@@ -45,7 +45,7 @@ impl Handler for Text {
     }
 
     fn on_message(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        cx.pass(as_text(message)?);
+        cx.pass(if message.kind() == MessageKind::Binary { message.to_text()? } else { *message });
         Ok(())
     }
 
@@ -54,11 +54,9 @@ impl Handler for Text {
     }
 
     fn on_write(&mut self, cx: &mut Context<'_>, message: &Message<'_>) -> Result<()> {
-        cx.write(as_text(message).map_err(|error| unencodable(error.message()))?)
+        if message.kind() != MessageKind::Binary {
+            return cx.write(message);
+        }
+        cx.write(message.to_text().map_err(|error| unencodable(error.message()))?)
     }
-}
-
-#[inline]
-fn as_text<'a>(message: &Message<'a>) -> Result<Message<'a>> {
-    if message.kind() == MessageKind::Binary { message.to_text() } else { Ok(*message) }
 }

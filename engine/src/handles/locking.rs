@@ -2,17 +2,13 @@
 
 use std::sync::OnceLock;
 
-use super::{INDEX_BITS, PROCESS_MASK, ensure_ours, process_bits, stale};
+use super::shards::{INDEX_BITS, LAST_INDEX, Shards};
 use crate::Result;
 use crate::sync::{Mutex, MutexGuard};
-use crate::sys::fork::PerProcess;
 
 /// Like [`HandleTable`](super::HandleTable), for values that change often. Slots never move, so using a value
 /// takes only its own lock, and threads that use different ones do not meet.
-pub(crate) struct LockingTable<T> {
-    noun: &'static str,
-    slots: PerProcess<Slots<T>>,
-}
+pub(crate) struct LockingTable<T>(Shards<Slots<T>>);
 
 type Chunk<T> = OnceLock<Box<[Mutex<Slot<T>>]>>;
 
@@ -43,61 +39,58 @@ impl<T> Default for Slots<T> {
 
 impl<T: Send + 'static> LockingTable<T> {
     pub(crate) const fn new(noun: &'static str) -> Self {
-        Self { noun, slots: PerProcess::new() }
+        Self(Shards::new(noun))
     }
 
     /// # Panics
     /// If the table already holds 2^27 values.
     pub(crate) fn insert(&self, value: T) -> u64 {
-        let (index, value) = (self.take_vacancy(), Box::new(value));
+        let value = Some(Box::new(value));
+        let ((slots, index), bits) = self.0.with_room(|slots| Some((slots, slots.take_vacancy()?)));
         let (chunk, offset) = place_of(index);
         let empty_slots =
             || (0..1 << chunk).map(|_| Mutex::new(Slot { generation: 0, value: None })).collect();
-        let mut slot = self.slots.get().chunks[chunk].get_or_init(empty_slots)[offset].lock();
-        *slot = Slot { generation: slot.generation + 1, value: Some(value) };
-        u64::from(slot.generation) << 32 | process_bits() | u64::from(index)
+        let mut slot = slots.chunks[chunk].get_or_init(empty_slots)[offset].lock();
+        *slot = Slot { generation: slot.generation + 1, value };
+        u64::from(slot.generation) << 32 | bits | u64::from(index)
     }
 
     /// Runs `visit` under the value's lock, so it must not use this table.
     #[inline]
     pub(crate) fn with<R>(&self, handle: u64, visit: impl FnOnce(&mut T) -> R) -> Result<R> {
-        self.lock(handle)?.value.as_deref_mut().map(visit).ok_or_else(|| stale(self.noun))
+        let (slots, generation, index) = self.0.find(handle)?;
+        let mut slot = slots.lock(generation, index).ok_or_else(|| self.0.stale())?;
+        slot.value.as_deref_mut().map(visit).ok_or_else(|| self.0.stale())
     }
 
     /// Takes the value out once no thread is visiting it, which ends the handle.
     pub(crate) fn remove(&self, handle: u64) -> Result<Box<T>> {
-        let mut slot = self.lock(handle)?;
+        let (slots, generation, index) = self.0.find(handle)?;
+        let mut slot = slots.lock(generation, index).ok_or_else(|| self.0.stale())?;
         slot.generation = slot.generation.wrapping_add(1);
         let (value, is_worn_out) = (slot.value.take(), slot.generation == 0);
         drop(slot);
         if !is_worn_out {
-            self.slots.get().vacancies.lock().indexes.push(index_of(handle));
+            slots.vacancies.lock().indexes.push(index);
         }
-        value.ok_or_else(|| stale(self.noun))
+        value.ok_or_else(|| self.0.stale())
     }
+}
 
-    fn take_vacancy(&self) -> u32 {
-        let mut vacancies = self.slots.get().vacancies.lock();
-        vacancies.indexes.pop().unwrap_or_else(|| {
-            assert!(vacancies.highest_used < (1 << INDEX_BITS) - 1, "too many {} handles", self.noun);
-            vacancies.highest_used += 1;
-            vacancies.highest_used
+impl<T> Slots<T> {
+    fn take_vacancy(&self) -> Option<u32> {
+        let mut vacancies = self.vacancies.lock();
+        vacancies.indexes.pop().or_else(|| {
+            vacancies.highest_used = Some(vacancies.highest_used + 1).filter(|it| *it <= LAST_INDEX)?;
+            Some(vacancies.highest_used)
         })
     }
 
     #[inline]
-    fn lock(&self, handle: u64) -> Result<MutexGuard<'static, Slot<T>>> {
-        ensure_ours(self.noun, handle)?;
-        let index = Some(index_of(handle)).filter(|it| *it != 0);
-        let find =
-            |(chunk, offset): (usize, usize)| Some(self.slots.get().chunks[chunk].get()?[offset].lock());
-        let slot = index.map(place_of).and_then(find);
-        slot.filter(|it| u64::from(it.generation) == handle >> 32).ok_or_else(|| stale(self.noun))
+    fn lock(&self, generation: u32, index: u32) -> Option<MutexGuard<'_, Slot<T>>> {
+        let (chunk, offset) = (index != 0).then(|| place_of(index))?;
+        Some(self.chunks[chunk].get()?[offset].lock()).filter(|slot| slot.generation == generation)
     }
-}
-
-fn index_of(handle: u64) -> u32 {
-    (handle & !PROCESS_MASK) as u32
 }
 
 /// The chunk that has the index, and where.
@@ -116,11 +109,12 @@ mod tests {
         let handles: Vec<u64> = (0..100).map(|number| table.insert(number)).collect();
         assert_eq!(*table.remove(handles[7]).unwrap(), 7);
         let successor = table.insert(7);
-        assert_eq!(index_of(successor), index_of(handles[7]));
+        assert_eq!(successor as u32, handles[7] as u32);
+        let shard = u64::from(successor as u32 & !LAST_INDEX);
 
         for generation in 0..5 {
-            for index in (0..300).chain([(1 << INDEX_BITS) - 1]) {
-                let handle = generation << 32 | process_bits() | index;
+            for index in (0..300).chain([LAST_INDEX.into(), 1 << INDEX_BITS | 1]) {
+                let handle = generation << 32 | shard ^ index;
                 let given = handles.iter().position(|it| *it == handle).filter(|it| *it != 7);
                 let expected = if handle == successor { Some(7) } else { given };
                 assert_eq!(table.with(handle, |number| *number).ok(), expected);
@@ -133,7 +127,8 @@ mod tests {
     fn a_slot_is_retired_before_its_generations_repeat() {
         let table = LockingTable::new("number");
         let first = table.insert(1);
-        table.lock(first).unwrap().generation = u32::MAX;
+        let (slots, generation, index) = table.0.find(first).unwrap();
+        slots.lock(generation, index).unwrap().generation = u32::MAX;
         table.remove(first | u64::from(u32::MAX) << 32).unwrap();
         table.insert(2);
         assert!(table.with(first, |_| ()).is_err());
