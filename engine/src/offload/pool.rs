@@ -43,7 +43,7 @@ pub(super) struct Pool {
     pub(super) has_work: Condvar,
     pub(super) has_news: Condvar,
     pub(super) queued: AtomicUsize,
-    /// Those of the queued messages that wait for their own quota or peer, and so take no room from others.
+    /// Those of the queued ones that wait for their own quota or peer, and so take no room from others.
     pub(super) parked: AtomicUsize,
     pub(super) rejected: AtomicU64,
     pub(super) timed_out: AtomicU64,

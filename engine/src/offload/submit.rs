@@ -6,7 +6,29 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::WorkerPool;
 use super::turns::Line;
 use crate::sync::Mutex;
-use crate::{Channel, Error, ErrorKind, Promise, Result, WorkPermit, catch_panic, is_loop_thread, log};
+use crate::{
+    Channel, Error, ErrorKind, PauseGuard, Promise, Result, WorkPermit, catch_panic, is_loop_thread, log,
+};
+
+/// A task that waits for its quota. It takes no room from other tenants, and its channel pauses instead.
+struct Parked {
+    pool: WorkerPool,
+    _pause: PauseGuard,
+}
+
+impl Parked {
+    fn new(pool: &WorkerPool, channel: &Channel) -> Option<Self> {
+        let _pause = channel.pause_guard().ok()?;
+        pool.0.parked.fetch_add(1, Relaxed);
+        Some(Self { pool: pool.clone(), _pause })
+    }
+}
+
+impl Drop for Parked {
+    fn drop(&mut self) {
+        self.pool.0.parked.fetch_sub(1, Relaxed);
+    }
+}
 
 impl WorkerPool {
     /// Runs `work` on a worker, unless the promise is cancelled first. Its callbacks run there too.
@@ -31,7 +53,8 @@ impl WorkerPool {
     /// if the loop has ended, on a thread of the pool's. The channel has a hold until then.
     ///
     /// If the pool is full, a call from a loop pauses the channel until `work` starts. From any other
-    /// thread it fails as [`Overloaded`](ErrorKind::Overloaded).
+    /// thread it fails as [`Overloaded`](ErrorKind::Overloaded). A call from a loop also pauses the channel
+    /// while the task waits for its quota.
     pub fn submit_for<T: Send + 'static>(
         &self,
         channel: &Channel,
@@ -74,15 +97,24 @@ impl WorkerPool {
             return self.enqueue(channel, task);
         };
         // The permit comes either now or later, and both ways need the task.
-        let (pool, theirs, task) = (self.clone(), channel.clone(), Arc::new(Mutex::new(Some(task))));
+        let (pool, theirs, waiting) =
+            (self.clone(), channel.clone(), Arc::new(Mutex::new(Some((task, None)))));
+        let shared = waiting.clone();
         let go_on = move |permit: WorkPermit| {
-            let Some(task) = task.lock().take() else { return };
+            let Some((task, _parked)) = shared.lock().take() else { return };
             pool.enqueue(Some(&theirs), move |start| {
                 task(start);
                 drop(permit);
             });
         };
-        channel.start_work(go_on.clone()).into_iter().for_each(go_on);
+        if let Some(permit) = channel.start_work(go_on.clone()) {
+            go_on(permit);
+        } else if is_loop_thread() {
+            let mut parked = Parked::new(self, channel);
+            if let Some((_, place)) = &mut *waiting.lock() {
+                *place = parked.take();
+            }
+        }
     }
 
     /// The tasks without a channel share the line with id 0.

@@ -331,3 +331,36 @@ fn a_message_that_shares_a_large_read_counts_as_all_that_it_pins() {
     }
     script.gate.open("slow");
 }
+
+#[test]
+fn tasks_that_wait_for_their_quota_pause_their_channel_and_leave_the_pool_to_others() {
+    let ((_engine, pool), script) = (start(2, 2), Script::default());
+    let quota = Quota::new(QuotaOptions { work: Some(1), ..Default::default() }).unwrap();
+    let mut slow = lines(script.ordered(&pool));
+    let mut tenant = [(); 3].map(|()| {
+        let pool = pool.clone();
+        let submit = on_message(move |cx, line| {
+            let (reply, line) = (cx.handle(), line.bytes().to_vec());
+            pool.submit_for(cx.channel(), || Ok(line), move |line| reply.write(line.unwrap()).unwrap())
+        });
+        test_channel!(Lines::default(), submit)
+    });
+    tenant.iter().chain([&slow]).for_each(|test| quota.add(test.channel()).unwrap());
+    slow.receive(b"slow\n");
+    script.log.wait_for("slow");
+    tenant.iter_mut().for_each(|test| test.receive(numbered(10).as_bytes()));
+    assert_eq!(pool.stats().queued, 3);
+    assert_eq!(pool.submit(|| Ok(7)).unwrap().wait(PATIENCE).unwrap(), 7);
+
+    script.gate.open("slow");
+    let mut sent = [(); 3].map(|()| Vec::new());
+    eventually("all were answered", || {
+        slow.run();
+        for (test, sent) in tenant.iter_mut().zip(&mut sent) {
+            test.run();
+            sent.extend(test.take_sent());
+        }
+        sent.iter().all(|it| it.len() == numbered(10).len())
+    });
+    assert_eq!(pool.stats().queued, 0);
+}
