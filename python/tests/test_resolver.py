@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import socket
 import weakref
 
 import pytest
@@ -27,6 +28,13 @@ def test_a_resolver_finds_addresses_for_connects_and_listeners(engine):
         for host, cause in [("none.test", "it has no address"), ("other.test", "KeyError")]:
             with pytest.raises(ferrule.ResolveError, match=f"cannot resolve {host}: {cause}"):
                 own.connect(host, 1).wait(DEADLINE)
+
+
+def test_a_resolver_may_give_ipv6_addresses_as_the_socket_module_does(engine):
+    port = serve(engine, Echo).port
+    found = socket.getaddrinfo(f"::ffff:{HOST}", port, socket.AF_INET6, socket.SOCK_STREAM)
+    with ferrule.Engine(resolver=lambda *_: [it[4] for it in found]) as own:
+        assert own.connect("echo.test", 1).wait(DEADLINE).peer_address[1] == port
 
 
 def test_a_hosted_engine_takes_a_resolver(engine):

@@ -37,7 +37,16 @@ pub fn start_engine(
 
 fn ask(resolver: &Bound<'_, PyAny>, host: &str, port: u16) -> PyResult<Vec<(String, u16)>> {
     let arguments = [host.into_bound_py_any(resolver.py())?, port.into_bound_py_any(resolver.py())?];
-    call(resolver, &arguments)?.try_iter()?.map(|address| address?.extract()).collect()
+    call(resolver, &arguments)?.try_iter()?.map(|address| host_and_port(&address?)).collect()
+}
+
+/// `socket` gives an IPv6 address with its flow and its zone as well.
+fn host_and_port(address: &Bound<'_, PyAny>) -> PyResult<(String, u16)> {
+    match address.extract::<(String, u16, u32, u32)>() {
+        Ok((host, port, _, zone)) if zone != 0 && !host.contains('%') => Ok((format!("{host}%{zone}"), port)),
+        Ok((host, port, ..)) => Ok((host, port)),
+        Err(_) => address.extract(),
+    }
 }
 
 impl Hooks for PythonHooks {

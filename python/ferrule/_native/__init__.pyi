@@ -101,7 +101,7 @@ _LeakTracking: TypeAlias = Literal["off", "sampled", "every"]
 __version__: str
 DEFAULT_MAX_FRAME: int
 
-_Resolver: TypeAlias = Callable[[str, int], Iterable[tuple[str, int]]]
+_Resolver: TypeAlias = Callable[[str, int], Iterable[tuple[str, int] | tuple[str, int, int, int]]]
 
 # Engines and loops
 
