@@ -105,10 +105,10 @@ mod tests {
 
     #[test]
     fn only_the_handles_that_were_given_out_reach_a_value() {
-        let table = LockingTable::new("number");
-        let handles: Vec<u64> = (0..100).map(|number| table.insert(number)).collect();
-        assert_eq!(*table.remove(handles[7]).unwrap(), 7);
-        let successor = table.insert(7);
+        static TABLE: LockingTable<usize> = LockingTable::new("number");
+        let handles: Vec<u64> = (0..100).map(|number| TABLE.insert(number)).collect();
+        assert_eq!(*TABLE.remove(handles[7]).unwrap(), 7);
+        let successor = TABLE.insert(7);
         assert_eq!(successor as u32, handles[7] as u32);
         let shard = u64::from(successor as u32 & !LAST_INDEX);
 
@@ -117,20 +117,20 @@ mod tests {
                 let handle = generation << 32 | shard ^ index;
                 let given = handles.iter().position(|it| *it == handle).filter(|it| *it != 7);
                 let expected = if handle == successor { Some(7) } else { given };
-                assert_eq!(table.with(handle, |number| *number).ok(), expected);
-                assert_eq!(table.remove(handle).ok().map(|it| *it), expected);
+                assert_eq!(TABLE.with(handle, |number| *number).ok(), expected);
+                assert_eq!(TABLE.remove(handle).ok().map(|it| *it), expected);
             }
         }
     }
 
     #[test]
     fn a_slot_is_retired_before_its_generations_repeat() {
-        let table = LockingTable::new("number");
-        let first = table.insert(1);
-        let (slots, generation, index) = table.0.find(first).unwrap();
+        static TABLE: LockingTable<usize> = LockingTable::new("number");
+        let first = TABLE.insert(1);
+        let (slots, generation, index) = TABLE.0.find(first).unwrap();
         slots.lock(generation, index).unwrap().generation = u32::MAX;
-        table.remove(first | u64::from(u32::MAX) << 32).unwrap();
-        table.insert(2);
-        assert!(table.with(first, |_| ()).is_err());
+        TABLE.remove(first | u64::from(u32::MAX) << 32).unwrap();
+        TABLE.insert(2);
+        assert!(TABLE.with(first, |_| ()).is_err());
     }
 }

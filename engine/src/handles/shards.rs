@@ -87,10 +87,10 @@ mod tests {
 
     #[test]
     fn a_full_shard_is_passed_over_and_the_handle_finds_the_one_that_had_room() {
-        let shards = Shards::<u8>::new("number");
-        for open in shards.iter() {
-            let (_, bits) = shards.with_room(|it| std::ptr::eq(it, open).then_some(()));
-            let (found, generation, index) = shards.find(3 << 32 | bits | u64::from(LAST_INDEX)).unwrap();
+        static SHARDS: Shards<u8> = Shards::new("number");
+        for open in SHARDS.iter() {
+            let (_, bits) = SHARDS.with_room(|it| std::ptr::eq(it, open).then_some(()));
+            let (found, generation, index) = SHARDS.find(3 << 32 | bits | u64::from(LAST_INDEX)).unwrap();
             assert!(std::ptr::eq(found, open));
             assert_eq!((generation, index), (3, LAST_INDEX));
         }
