@@ -196,6 +196,19 @@ fn a_request_that_cannot_be_encoded_was_not_sent() {
 }
 
 #[test]
+fn a_request_that_cannot_be_encoded_was_not_sent_even_if_the_channel_ends_in_that_turn() {
+    let mut test = TestChannel::new(|pipeline| {
+        let framing = LengthField::new(LengthFieldOptions { width: 1, ..Default::default() })?;
+        add!(pipeline, framing, Requests::new(pipeline, window(1))?)
+    })
+    .unwrap();
+    let too_long = ask(&test, &"a".repeat(300));
+    test.channel().abort().unwrap();
+    assert_eq!(test.take_sent(), b"");
+    assert_eq!(outcomes(&[too_long]), ["NotSent"]);
+}
+
+#[test]
 fn a_late_reply_never_answers_a_newer_request() {
     let (mut test, late) = open(window(8));
     let first = ask(&test, "a1");

@@ -262,10 +262,7 @@ impl Io<'_> {
         if let Some((_, error)) = &port.write_failure {
             // What is held back still goes out if a handler takes the error.
             let may_leave = self.position(port) > start || !port.held_back.is_empty();
-            let result = Err(error.clone().with_partly_sent(may_leave));
-            // Its callback must not run inside the handler that is writing.
-            let job = Box::new(move || _ = promise.complete(result));
-            return self.settings().home.execute(job).unwrap_or_else(|job| job());
+            return promise.complete_later(Err(error.clone().with_partly_sent(may_leave)));
         }
         let end =
             if self.is(Flags::FAILED | Flags::SENT_FIN | Flags::ENDED) { NEVER } else { self.position(port) };
