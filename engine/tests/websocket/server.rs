@@ -199,6 +199,14 @@ fn a_set_up_that_fails_after_the_upgrade_says_1011() {
 }
 
 #[test]
+fn a_server_behind_an_http_server_is_told_to_use_its_upgrade() {
+    let mut test = test_channel!(http::Server::default(), usual());
+    let words = ["upgrade instead", "head > http > websocket_server > tail"];
+    assert_fails::<()>(Err(test.take_error().unwrap()), InvalidArgument, &words);
+    assert_eq!((test.take_sent(), test.channel().is_open()), (vec![], false));
+}
+
+#[test]
 fn a_426_names_the_protocol_and_its_version() {
     for (from, to, version) in [("Version: 13", "Version: 8", Some("13")), ("websocket", "other", None)] {
         let mut test = test_channel!(usual());

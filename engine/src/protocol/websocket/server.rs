@@ -98,7 +98,15 @@ impl Handler for Server {
         let head_timeout = self.0.options.handshake_timeout;
         // A request with a body is refused all the same, so none is gathered.
         let options = http::ServerOptions { head_timeout, stream_bodies: true, ..Default::default() };
-        insert_before(&cx.handle(), Box::new(http::Server::new(options)?))?;
+        let (http, pipeline) = (http::Server::new(options)?, cx.pipeline());
+        // A second one would stay after the upgrade, and read the frames as requests.
+        if pipeline.names()?.iter().any(|name| *name == http.name()) {
+            return Err(invalid(format!(
+                "a WebSocket server brings its own HTTP server; to share a port with yours, add the \
+                 WebSocket server's upgrade instead; the pipeline is {pipeline}"
+            )));
+        }
+        insert_before(&cx.handle(), Box::new(http))?;
         cx.begin_handshake("WebSocket handshake", head_timeout);
         Ok(())
     }
