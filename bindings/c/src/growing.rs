@@ -36,7 +36,8 @@ pub(crate) use zero_by_default;
 const LARGEST_STRUCT: usize = 4096;
 
 fn check_size<T>(name: &str, size: usize) -> Result<()> {
-    if (size_of::<usize>()..=LARGEST_STRUCT).contains(&size) && size.is_multiple_of(align_of::<T>()) {
+    // No version has only its size. That is the sizeof of a pointer, with which every field would be ignored.
+    if size > size_of::<usize>() && size <= LARGEST_STRUCT && size.is_multiple_of(align_of::<T>()) {
         return Ok(());
     }
     Err(invalid(format_args!("the size of {name} is {size}; it must be the struct's sizeof")))

@@ -56,9 +56,9 @@ static void a_newer_struct_works_while_its_new_fields_are_zero(void) {
 }
 
 static void a_size_that_no_version_has_is_refused(void) {
-    size_t sizes[] = {0, 1, sizeof(size_t) + 3, SIZE_MAX - 7};
+    size_t sizes[] = {0, 1, sizeof(ferrule_engine_options *), sizeof(size_t) + 3, SIZE_MAX - 7};
     ferrule_engine engine;
-    for (size_t i = 0; i < 4; i++) {
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         ferrule_engine_options options = {.size = sizes[i]};
         FAILS(INVALID_ARGUMENT, ferrule_engine_start(&options, &engine));
         ERROR_SAYS("sizeof");
