@@ -48,7 +48,7 @@ class Login:
         except BaseException as error:
             link._end_login(channel, error)
         else:
-            link._end_login(channel, None)
+            link._end_login(channel, _refusal_in(result))
 
     def _in_task(self, link: Link, channel: Channel, begin: Callable[[], object]) -> None:
         if not (loop := self._loop):
@@ -58,11 +58,11 @@ class Login:
             try:
                 awaitable = begin()
                 assert isinstance(awaitable, Awaitable)
-                await awaitable
+                result = await awaitable
             except Exception as error:
                 link._end_login(channel, error)
             else:
-                link._end_login(channel, None)
+                link._end_login(channel, _refusal_in(result))
 
         def on_task_done(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
@@ -81,6 +81,11 @@ class Login:
             channel.closed().on_done(cancel)
 
         loop.call_soon_threadsafe(start)
+
+
+def _refusal_in(result: object) -> PermissionError | None:
+    """A login that ends with `return reply == b"OK"` must not pass whatever the reply was."""
+    return PermissionError("the login returned False") if result is False else None
 
 
 _NEEDS_LOOP = "a login that is a coroutine needs a link that was made inside a running asyncio loop"

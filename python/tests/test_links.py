@@ -178,6 +178,26 @@ async def test_a_lambda_may_return_the_coroutine_and_leaving_the_host_ends_the_l
         await link.ready()
 
 
+@on_both_loops
+async def test_a_login_that_returns_false_has_failed(engine):
+    port = serve(engine, Echo).port
+
+    async def check(login):
+        states = []
+        with engine.link(HOST, port, login=login, on_state=lambda _, it: states.append(it), **QUICK) as link:
+            await link.ready()
+        assert [it.name for it in states[2:5]] == ["down", "connecting", "logging_in"]
+        assert isinstance(states[2].reason.error, PermissionError)
+
+    answers = iter([False, True] * 2)
+
+    async def log_in(_):
+        return next(answers)
+
+    await check(log_in)
+    await check(lambda _: next(answers))
+
+
 def test_the_payment_example_pays_each_order_once():
     result = run_python(ROOT / "examples/python/payment_link.py")
     lines = result.stdout.splitlines()
