@@ -74,12 +74,13 @@ struct Details {
 }
 
 impl Error {
-    /// An error of the given kind.
+    /// An error of the given kind. An empty message gives way to the kind's name, so a log line says something.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = Some(message.into()).filter(|it| !it.is_empty());
         Self(Arc::new(Details {
             kind,
-            message: message.into(),
+            message: message.unwrap_or_else(|| format!("{kind:?} error")),
             errno: None,
             cause: None,
             partly_sent: false,

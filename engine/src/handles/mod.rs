@@ -13,8 +13,8 @@ use crate::Result;
 
 type Slots<T> = SlotMap<DefaultKey, T>;
 
-/// A process-wide table of values by handle. A handle is never 0, and never reaches a value
-/// that took its slot later. Values leave the table before they are dropped, so their destructors
+/// A process-wide table of values by handle. A handle is never 0, and does not reach the next 2^31
+/// values that take its slot. Values leave the table before they are dropped, so their destructors
 /// run with no lock held.
 pub struct HandleTable<T>(Shards<RwLock<Slots<T>>>);
 

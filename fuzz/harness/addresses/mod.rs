@@ -75,7 +75,7 @@ fn check_url(before: &str, after: &str) {
             .all(|it| it.kind() == ErrorKind::InvalidArgument && !it.message().contains(SECRET))
     );
 
-    let Some(client) = client.ok().filter(|_| !url.to_lowercase().starts_with("wss")) else { return };
+    let Some(client) = client.ok().filter(|_| !url.trim().to_lowercase().starts_with("wss")) else { return };
     let address = client.address();
     let sent = TestChannel::new(|pipeline| pipeline.add(client).map(drop)).unwrap().take_sent();
     let mut headers = [httparse::EMPTY_HEADER; 7];
