@@ -116,7 +116,7 @@ WEBSOCKET = [
     ),
     option("WebSocket message that inflates", receiving(websocket.zeros), 16 * MIB, "max_message"),
     unlimited("WebSocket fragments that are empty", receiving(websocket.empty_fragments), 200_000, 4),
-    unlimited("WebSocket deflate streams that are empty", receiving(websocket.ended_streams), 20_000, 4),
+    fixed("WebSocket final deflate blocks", receiving(websocket.ended_streams), 8, "final blocks"),
     unlimited("WebSocket pings", receiving(websocket.pings), 100_000, 8),
     fixed("WebSocket control frame", websocket.ping_size, 125, "125 bytes"),
     fixed("WebSocket close reason", websocket.close_reason, 123, "123 bytes"),

@@ -122,7 +122,8 @@ pub(super) fn is_word<const N: usize>(token: &[u8], lowercase: &[u8; N]) -> bool
     // In words that may overlap: bytes put together on the stack would stall the loads that compare them.
     let word = |bytes: &[u8], at: usize| u32::from_ne_bytes(*bytes[at.min(N - 4)..].first_chunk().unwrap());
     const { assert!(N >= 4) };
-    token.len() == N && (0..N).step_by(4).all(|at| word(token, at) | 0x2020_2020 == word(lowercase, at))
+    let is_same = |index: usize| word(token, 4 * index) | 0x2020_2020 == word(lowercase, 4 * index);
+    token.len() == N && (0..N.div_ceil(4)).all(is_same)
 }
 
 /// The trimmed elements of a list with commas.
