@@ -30,6 +30,8 @@ static struct {
     /* The call that is being put together has an argument for which it must fail. */
     bool is_doomed;
     int depth;
+    /* The test that is being freed. */
+    const handle *ending;
 } ledger;
 
 /* As in the Rust harnesses, a digit stands for itself, and every choice is 0 once the script has ended. */
@@ -66,8 +68,12 @@ static handle *any_handle(kind of) {
     return chosen;
 }
 
+/* A channel outlives its test's handle by its last callbacks. */
 static ferrule_channel any_channel(void) {
-    return (ferrule_channel){any_handle(TEST)->detail};
+    bool was_doomed = ledger.is_doomed;
+    const handle *test = any_handle(TEST);
+    if (test == ledger.ending) ledger.is_doomed = was_doomed;
+    return (ferrule_channel){test->detail};
 }
 
 /* `pointer`, or now and then NULL. */

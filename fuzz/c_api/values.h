@@ -48,7 +48,11 @@ static void release(kind of, handle *it) {
     /* First, since the release may run a destructor that goes on with the script. */
     it->is_live = false;
     switch (of) {
-    case TEST: judge(ferrule_test_free((ferrule_test){id})); break;
+    case TEST:
+        ledger.ending = it;
+        judge(ferrule_test_free((ferrule_test){id}));
+        ledger.ending = NULL;
+        break;
     case BUFFER: judge(ferrule_buffer_release((ferrule_buffer){id})); break;
     case OBJECT: judge(ferrule_object_release((ferrule_object){id})); break;
     case PROMISE: judge(ferrule_promise_release((ferrule_promise){id})); break;
