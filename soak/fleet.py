@@ -125,6 +125,8 @@ class Fleet(ExitStack):
         """Starts a successor, and then drains the server. Returns its last figures."""
         old = self.members[index]
         self.members[index] = self.start(old.language)
+        # Clients reach a successor at once, so it cannot be measured at rest. It is the same program.
+        self.members[index].start = old.start
         self.retired.append(old.server.stop())
         return self.retired[-1]
 
