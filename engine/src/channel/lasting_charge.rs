@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Budget;
-
-/// The budget is charged in steps, which spares most messages an atomic operation.
-const STEP: usize = 16 << 10;
+use super::memory_charge::{STEP, is_out_of_step};
 
 /// Memory that no close would free, from [`EventLoop::lasting_charge`](crate::EventLoop::lasting_charge).
 /// Its holder has to stop growing while it [is spent](Self::is_spent). The default counts nowhere.
@@ -24,7 +22,7 @@ impl LastingCharge {
     /// Says how many bytes are held now.
     #[inline]
     pub fn set(&mut self, bytes: usize) {
-        if (bytes.abs_diff(self.charged) >= STEP || bytes == 0 && self.charged > 0)
+        if is_out_of_step(self.charged, bytes)
             && let Some(budget) = &self.budget
         {
             budget.adjust(self.charged, bytes);

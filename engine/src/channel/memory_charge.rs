@@ -5,7 +5,13 @@ use super::shared::Phase;
 use crate::log;
 
 /// The budget is charged in steps, which spares small amounts a lock and an atomic operation.
-const STEP: usize = 16 << 10;
+pub(super) const STEP: usize = 16 << 10;
+
+/// Whether a charge has to follow what is held: that has moved by a step, or is all gone.
+#[inline]
+pub(super) fn is_out_of_step(charged: usize, held: usize) -> bool {
+    held.abs_diff(charged) >= STEP || held == 0 && charged > 0
+}
 
 /// Memory that a handler holds for a channel, such as a message that it is putting together. It counts
 /// as the channel's against the engine's memory budget, until this is dropped.
@@ -41,7 +47,7 @@ impl Tab {
     /// The queue holds `bytes` now. The books follow in steps, and to the byte when it is empty.
     #[inline]
     pub(crate) fn follow(&mut self, channel: &Channel, bytes: usize) {
-        if bytes.abs_diff(self.0) >= STEP || bytes == 0 && self.0 > 0 {
+        if is_out_of_step(self.0, bytes) {
             self.settle(channel, bytes);
         }
     }
