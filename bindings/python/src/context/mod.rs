@@ -55,9 +55,11 @@ fn schedule(context: &Bound<'_, Context>, when: ferrule::Schedule, callback: Cal
         attached(|py| Thread::current().lend(owner.bind(py).as_any(), cx, || callback.run()))
     };
     let mut run = Some(run);
-    let started = live(context, |cx| run.take().map(|run| cx.run_later(when, run))).flatten();
-    let started = started.or_else(|| run.map(|run| context.get().0.schedule(when, run)));
-    started.expect("one of the two has the callback").map(Timer).or_raise(context.py())
+    let mut take = || run.take().expect("only one of the two ways is taken");
+    live(context, |cx| cx.run_later(when, take()))
+        .unwrap_or_else(|| context.get().0.schedule(when, take()))
+        .map(Timer)
+        .or_raise(context.py())
 }
 
 impl Context {
